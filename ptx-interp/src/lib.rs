@@ -1,0 +1,1 @@
+//! PTX in, warp steps out.

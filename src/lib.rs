@@ -1,0 +1,1 @@
+//! Run, explore and replay GPU programs on a deterministic simulated GPU.
