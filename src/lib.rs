@@ -1,1 +1,3 @@
 //! Run, explore and replay GPU programs on a deterministic simulated GPU.
+
+mod abi;

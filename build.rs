@@ -1,0 +1,57 @@
+//! Gives the shared object its C names, and tells the command where to find it.
+//!
+//! Rust defines each entry point as `dejawarp_NAME`. Only the shared object's link adds the bare
+//! name, so the command and programs that use the library do not replace functions of their own.
+
+use std::{collections::BTreeMap, env, error::Error, fmt::Write, fs, path::PathBuf};
+
+/// Each line is `NAME` or `NAME@VERSION`.
+const EXPORT_LISTS: [&str; 1] = ["src/abi/libc.exports"];
+/// The simulator's own calls of these go to its private heap.
+const WRAPPED: [&str; 5] = ["malloc", "calloc", "realloc", "free", "posix_memalign"];
+
+fn main() -> Result<(), Box<dyn Error>> {
+    let out = PathBuf::from(env::var("OUT_DIR")?);
+    let mut arguments = String::from("-z initfirst -z now --build-id -init=dejawarp_start\n");
+    for name in WRAPPED {
+        writeln!(
+            arguments,
+            "--wrap={name} --defsym=__wrap_{name}=dejawarp_heap_{name}"
+        )?;
+    }
+
+    let mut versions = BTreeMap::<String, String>::new();
+    for list in EXPORT_LISTS {
+        println!("cargo::rerun-if-changed={list}");
+        let text = fs::read_to_string(list)?;
+        for line in text
+            .lines()
+            .filter(|l| !l.is_empty() && !l.starts_with('#'))
+        {
+            let (name, version) = line.split_once('@').unwrap_or((line, ""));
+            writeln!(arguments, "--defsym={name}=dejawarp_{name}")?;
+            write!(versions.entry(version.into()).or_default(), " {name};")?;
+        }
+    }
+    for (index, (version, names)) in versions.iter().enumerate() {
+        let script = out.join(format!("exports-{index}.map"));
+        fs::write(&script, format!("{version} {{ global:{names} }};\n"))?;
+        writeln!(
+            arguments,
+            "--version-script={:?}",
+            script.display().to_string()
+        )?;
+    }
+    let file = out.join("link-arguments");
+    fs::write(&file, arguments)?;
+    println!("cargo::rustc-cdylib-link-arg=-Wl,@{}", file.display());
+
+    // OUT_DIR is PROFILE/build/PACKAGE/out.
+    let profile = out.ancestors().nth(3).ok_or("OUT_DIR is too shallow")?;
+    let object = profile.join("deps/libdejawarp.so");
+    println!(
+        "cargo::rustc-env=DEJAWARP_SHARED_OBJECT={}",
+        object.display()
+    );
+    Ok(())
+}

@@ -1,0 +1,163 @@
+//! The whole simulated machine, as one deterministic value.
+//!
+//! Whoever holds it ends the current thread's step with [`Machine::pause`], and then asks
+//! [`Machine::next_thread`] which thread to resume.
+
+use std::{collections::BTreeSet, io, path::Path};
+
+use crate::{
+    Actor, Config, Finding, FindingKind, Frame, Location, Pause, ThreadId, Time,
+    journal::Record,
+    run::Run,
+    schedule::Kind,
+    trace::{Edge, What},
+};
+
+/// The state of a run.
+pub struct Machine {
+    pub(crate) run: Run,
+    live: BTreeSet<ThreadId>,
+    spawned: u32,
+    inexact: BTreeSet<String>,
+}
+
+/// Why no thread can be resumed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stall {
+    /// Every actor is blocked or spinning. Only something outside the model could help.
+    Stuck,
+    /// The run has reached its step limit.
+    OutOfSteps,
+}
+
+/// What a live host thread is doing when a run stalls.
+#[derive(Clone, Debug, Default)]
+pub struct Wait {
+    /// The whole sentence, such as `thread 1 waits for a mutex that main thread holds`.
+    pub label: String,
+    /// Whom it waits for, where that is known.
+    pub on: Option<Actor>,
+    /// Its stack.
+    pub frames: Vec<Frame>,
+}
+
+impl Machine {
+    /// Joins the run whose journal is at `path`, which is the value of
+    /// [`journal::VARIABLE`](crate::journal::VARIABLE). The caller is [`ThreadId::MAIN`], in the
+    /// middle of its first step.
+    pub fn attach(path: &Path) -> io::Result<Self> {
+        Ok(Self {
+            run: Run::attach(path)?,
+            live: BTreeSet::from([ThreadId::MAIN]),
+            spawned: 1,
+            inexact: BTreeSet::new(),
+        })
+    }
+
+    /// The machine's shape.
+    pub fn config(&self) -> &Config {
+        self.run.config()
+    }
+
+    /// The time at which the current step began.
+    pub fn now(&self) -> Time {
+        self.run.now()
+    }
+
+    /// Asks the chooser for a number below `options`. Zero is the default.
+    pub fn choose(&mut self, thread: ThreadId, kind: Kind, options: u64) -> u64 {
+        self.run.choose(thread.into(), kind, options)
+    }
+
+    /// Adds a runnable thread.
+    pub fn spawn(&mut self, parent: ThreadId) -> ThreadId {
+        let child = ThreadId(self.spawned);
+        self.spawned += 1;
+        self.live.insert(child);
+        let spawn = self.run.emit(parent, What::Spawns(child), &[]);
+        self.run
+            .emit(child, What::Begins, &[Edge::Guaranteed(spawn)]);
+        self.resume(child);
+        child
+    }
+
+    /// Makes a blocked or spinning thread runnable, on behalf of the running one.
+    pub fn wake(&mut self, by: ThreadId, thread: ThreadId) {
+        let wake = self.run.emit(by, What::Wakes(thread), &[]);
+        self.run
+            .emit(thread, What::Woken, &[Edge::Incidental(wake)]);
+        self.resume(thread);
+    }
+
+    /// Makes a blocked or spinning thread runnable, and publishes no event.
+    pub fn resume(&mut self, thread: ThreadId) {
+        self.run.scheduler.ready(thread.into(), self.run.now());
+    }
+
+    /// Ends the running thread's step. A thread that blocks with a deadline may be picked without
+    /// having been woken: the deadline has then passed.
+    pub fn pause(&mut self, thread: ThreadId, pause: Pause) {
+        if pause == Pause::Exit {
+            self.live.remove(&thread);
+            self.run.emit(thread, What::Exits, &[]);
+        }
+        self.run.scheduler.pause(thread.into(), pause);
+    }
+
+    /// Runs GPU queues until the chooser picks a host thread, and begins that thread's step.
+    pub fn next_thread(&mut self) -> Result<ThreadId, Stall> {
+        loop {
+            if self
+                .config()
+                .max_steps
+                .is_some_and(|max| self.run.steps() >= max)
+            {
+                return Err(Stall::OutOfSteps);
+            }
+            match self.run.begin_step().ok_or(Stall::Stuck)? {
+                Actor::Thread(thread) => return Ok(thread),
+                Actor::Queue(_) => {}
+            }
+        }
+    }
+
+    /// Called in the child of a `fork`, where only `thread` goes on.
+    pub fn forked(&mut self, thread: ThreadId) {
+        self.live = BTreeSet::from([thread]);
+        self.run.scheduler.keep_only(thread.into());
+        self.run.begin_process();
+    }
+
+    /// Notes that something outside the model got in, such as `it started a child process`.
+    pub fn inexact(&mut self, why: &str) {
+        if self.inexact.insert(why.to_owned()) {
+            self.run.record(&Record::Inexact(why.to_owned()));
+        }
+    }
+
+    /// Ends the process because dejawarp cannot do its job.
+    pub fn refuse(&self, message: impl Into<String>) -> ! {
+        self.run.refuse(message.into(), None)
+    }
+
+    /// Ends the process with a deadlock or hang finding. `describe` is asked about each live thread.
+    pub fn report_stall(&mut self, stall: Stall, describe: impl FnMut(ThreadId) -> Wait) -> ! {
+        let (kind, message) = match stall {
+            Stall::Stuck if !self.run.scheduler.has_spinners() => {
+                (FindingKind::Deadlock, "nothing can run".to_owned())
+            }
+            _ => (FindingKind::Hang, "the run does not end".to_owned()),
+        };
+        let waits = self.live.iter().copied().map(describe);
+        let locations = waits.map(|wait| Location {
+            label: wait.label,
+            frames: wait.frames,
+            ..Location::default()
+        });
+        self.run.fail(Finding {
+            kind,
+            message,
+            locations: locations.collect(),
+        })
+    }
+}

@@ -1,0 +1,5 @@
+//! The C faces of the shared object. They translate and call; the logic is elsewhere.
+//!
+//! `build.rs` exports `dejawarp_NAME` as `NAME` for each name in the `.exports` files.
+
+mod libc;
