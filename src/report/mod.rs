@@ -1,0 +1,5 @@
+//! Tells people and other programs what happened.
+
+pub mod json;
+pub mod symbols;
+pub mod terminal;

@@ -1,0 +1,150 @@
+//! The shared object that the command carries, and the private directory that it is unpacked in.
+
+use std::{
+    env,
+    fs::{self, DirBuilder},
+    io::Write,
+    os::unix::{
+        ffi::OsStrExt,
+        fs::{DirBuilderExt, MetadataExt, symlink},
+    },
+    path::{Path, PathBuf},
+};
+
+use anyhow::{Context, Result, bail, ensure};
+use object::{Object, read::elf::ElfFile64};
+use rustix::fs::StatVfsMountFlags;
+
+/// The file's own name, by which it is preloaded.
+pub const NAME: &str = "libdejawarp.so";
+/// The name that programs record for the CUDA driver.
+pub const DRIVER: &str = "libcuda.so.1";
+/// The loader sees that these are one file, and keeps one instance.
+const ALIASES: [&str; 2] = [DRIVER, "libcuda.so"];
+
+std::arch::global_asm!(
+    ".pushsection .rodata.dejawarp_shared_object, \"a\"",
+    ".balign 16",
+    ".globl dejawarp_shared_object, dejawarp_shared_object_end",
+    "dejawarp_shared_object:",
+    concat!(".incbin \"", env!("DEJAWARP_SHARED_OBJECT"), "\""),
+    "dejawarp_shared_object_end:",
+    ".popsection",
+    options(raw),
+);
+
+fn embedded() -> &'static [u8] {
+    unsafe extern "C" {
+        static dejawarp_shared_object: u8;
+        static dejawarp_shared_object_end: u8;
+    }
+    let start = &raw const dejawarp_shared_object;
+    let end = &raw const dejawarp_shared_object_end;
+    // SAFETY: the assembly above puts the two labels around constant bytes.
+    unsafe { std::slice::from_raw_parts(start, end.addr() - start.addr()) }
+}
+
+/// Returns the directory that holds the shared object under all its names.
+pub fn unpack() -> Result<PathBuf> {
+    let elf = ElfFile64::<object::LittleEndian>::parse(embedded())?;
+    let id = elf.build_id()?.context("the library has no build id")?;
+    let key: String = id.iter().map(|byte| format!("{byte:02x}")).collect();
+
+    let mut faults = String::new();
+    for root in roots() {
+        match unpack_in(&root, &key) {
+            Ok(directory) => return Ok(directory),
+            Err(fault) => faults += &format!("\n{}: {fault:#}", root.display()),
+        }
+    }
+    bail!(
+        "there is nowhere to unpack the simulator's library{faults}\n\
+         Set XDG_CACHE_HOME to a directory of your own that allows programs to run."
+    )
+}
+
+fn roots() -> impl Iterator<Item = PathBuf> {
+    let variable = |name| env::var_os(name).map(PathBuf::from);
+    let home = variable("HOME").map(|home| home.join(".cache"));
+    let cache = variable("XDG_CACHE_HOME").filter(|path| path.is_absolute());
+    let cache = cache.or(home).map(|cache| cache.join("dejawarp"));
+    let name = format!("dejawarp-{}", rustix::process::geteuid().as_raw());
+    let temporary = [env::temp_dir(), "/var/tmp".into(), "/dev/shm".into()];
+    let roots = cache.into_iter().chain(temporary.map(|t| t.join(&name)));
+    roots.filter(|root| root.is_absolute())
+}
+
+fn unpack_in(root: &Path, key: &str) -> Result<PathBuf> {
+    if let Some(existing) = root.ancestors().find_map(|path| path.canonicalize().ok()) {
+        check_ancestors(&existing)?;
+    }
+    DirBuilder::new().recursive(true).mode(0o700).create(root)?;
+    let root = root.canonicalize()?;
+    check_usable(&root)?;
+
+    let directory = root.join(key);
+    if is_whole(&directory) {
+        return Ok(directory);
+    }
+    let staging = tempfile::Builder::new().prefix(".new").tempdir_in(&root)?;
+    let mut file = fs::File::create(staging.path().join(NAME))?;
+    file.write_all(embedded())?;
+    file.sync_all()?;
+    for alias in ALIASES {
+        symlink(NAME, staging.path().join(alias))?;
+    }
+    // Each rename is atomic and every contender brings the same bytes, so it does not matter who
+    // wins. This also mends a directory that a cleaner of old files has half emptied.
+    fs::create_dir_all(&directory)?;
+    for name in ALIASES.into_iter().chain([NAME]) {
+        if !is_whole(&directory) {
+            fs::rename(staging.path().join(name), directory.join(name))?;
+        }
+    }
+    Ok(directory)
+}
+
+fn is_whole(directory: &Path) -> bool {
+    ALIASES.iter().all(|alias| {
+        fs::metadata(directory.join(alias)).is_ok_and(|file| file.len() == embedded().len() as u64)
+    })
+}
+
+fn check_usable(root: &Path) -> Result<()> {
+    let special = |byte: &u8| b":;$".contains(byte);
+    ensure!(
+        !root.as_os_str().as_bytes().iter().any(special),
+        "LD_LIBRARY_PATH cannot hold a path with `:`, `;` or `$`"
+    );
+    let status = fs::metadata(root)?;
+    ensure!(
+        status.uid() == rustix::process::geteuid().as_raw() && status.mode() & 0o077 == 0,
+        "it is not private to this user"
+    );
+    let flags = rustix::fs::statvfs(root)?.f_flag;
+    ensure!(
+        !flags.contains(StatVfsMountFlags::NOEXEC),
+        "its file system is mounted noexec"
+    );
+    check_ancestors(root)
+}
+
+/// Whoever may rename a directory on the path could put a library of their own in place of ours.
+fn check_ancestors(path: &Path) -> Result<()> {
+    // In a user namespace the real root appears under another id.
+    let trusted = [
+        0,
+        fs::metadata("/")?.uid(),
+        rustix::process::geteuid().as_raw(),
+    ];
+    for ancestor in path.ancestors() {
+        let status = fs::metadata(ancestor)?;
+        let closed = status.mode() & 0o022 == 0 || status.mode() & libc::S_ISVTX != 0;
+        ensure!(
+            closed && trusted.contains(&status.uid()),
+            "other users can change {}",
+            ancestor.display()
+        );
+    }
+    Ok(())
+}
