@@ -1,0 +1,3 @@
+KERNEL histogram(GLOBAL uint *bins, GLOBAL const uint *in) {
+  ATOMIC_ADD(&bins[in[GLOBAL_X]], 1u);
+}
