@@ -2,4 +2,6 @@
 //!
 //! `build.rs` exports `dejawarp_NAME` as `NAME` for each name in the `.exports` files.
 
+#[allow(dead_code, unused_macros)]
+mod gomp;
 mod libc;

@@ -1,0 +1,94 @@
+//! The runtime's one stream of events.
+//!
+//! An event is typed here, and enters the host's trace as a named span with fields.
+
+use crate::device::{Mark, Phase, Span, Value, host};
+
+/// A type that can be a field of an event.
+pub trait Field {
+    /// How the trace shows it.
+    fn value(&self) -> Value<'_>;
+}
+
+impl Field for &str {
+    fn value(&self) -> Value<'_> {
+        Value::Text(self)
+    }
+}
+
+macro_rules! numbers {
+    ($($type:ty)*) => {$(
+        impl Field for $type {
+            fn value(&self) -> Value<'_> {
+                Value::Number(*self as i64)
+            }
+        }
+    )*};
+}
+numbers!(bool i32 u32 i64 u64 usize);
+
+/// Defines [`Event`], with each variant's name in the trace.
+macro_rules! events {
+    ($($(#[$doc:meta])* $variant:ident $name:literal { $($field:ident: $type:ty),* })*) => {
+        /// Something that the runtime does. Fields hold no addresses or times.
+        #[derive(Clone, Copy, Debug)]
+        pub enum Event<'a> {
+            $($(#[$doc])* $variant { $($field: $type),* },)*
+        }
+
+        #[inline(never)]
+        fn publish(phase: Phase, event: Event<'_>, after: &[Mark]) -> Option<Mark> {
+            match event {
+                $(Event::$variant { $($field),* } => {
+                    let fields = &[$((stringify!($field), $field.value())),*];
+                    host().emit(Span { name: $name, phase, fields }, after)
+                })*
+            }
+        }
+    };
+}
+
+events! {
+    /// A parallel region, on the thread that meets it.
+    Parallel "parallel" { threads: u32 }
+    /// One thread's share of a parallel region.
+    ImplicitTask "implicit task" { thread: u32 }
+    /// One team of a league.
+    Team "team" { team: u32, teams: u32 }
+    /// A thread enters a worksharing construct, such as `loop` or `single`.
+    Work "work" { kind: &'a str }
+    /// A thread is given iterations or a section, counted from zero.
+    Chunk "chunk" { first: u64, count: u64 }
+    /// A wait for other threads or tasks: `barrier`, `taskwait` or `taskgroup`.
+    Wait "wait" { kind: &'a str }
+    /// An explicit task is made. `task` counts from 1 in order of creation.
+    TaskCreated "task created" { task: u64, parent: u64, dependences: usize }
+    /// An explicit task runs. Its start comes after its creation and its predecessors' ends.
+    Task "task" { task: u64 }
+    /// A task is complete later than its body's end, or without its body having run.
+    TaskCompleted "task completed" { task: u64 }
+    /// A thread takes a `lock`, or enters a `critical` or `ordered` region.
+    Acquire "acquire" { kind: &'a str }
+    /// A thread cancels a construct.
+    Cancel "cancel" { kind: &'a str }
+}
+
+/// Publishes one end of `event`, with a guaranteed edge from each event of `after`. The result is
+/// `None` where nothing is traced.
+#[inline]
+pub fn emit(phase: Phase, event: Event<'_>, after: &[Mark]) -> Option<Mark> {
+    if crate::device::is_simulated() {
+        publish(phase, event, after)
+    } else {
+        None
+    }
+}
+
+/// Runs `body` between the two ends of `event`.
+#[inline]
+pub fn span<R>(event: Event<'_>, body: impl FnOnce() -> R) -> R {
+    emit(Phase::Begin, event, &[]);
+    let result = body();
+    emit(Phase::End, event, &[]);
+    result
+}
