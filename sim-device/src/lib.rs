@@ -7,6 +7,7 @@
 mod actor;
 mod config;
 mod finding;
+pub mod host;
 pub mod journal;
 mod machine;
 mod run;

@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, io, path::Path, sync::atomic::Ordering::Relaxed
 use crate::{
     Actor, Config, Finding, Location, ThreadId, Time,
     actor::PerActor,
-    journal::{Plan, Record, Refusal, Shared, Source},
+    journal::{Mark, Plan, Record, Refusal, Rerun, Shared, Source, Yield},
     schedule::{Answer, Choice, Chooser, Key, Kind, Plain, Replay, Scheduler, seeded},
     trace::{Checkpoint, Edge, Event, EventId, Trace, What},
 };
@@ -19,6 +19,8 @@ pub(crate) struct Run {
     pub scheduler: Scheduler,
     plan: Plan,
     journal: Shared,
+    /// The journal as this process found it.
+    start: Mark,
     process: u32,
     chooser: Box<dyn Chooser>,
     /// The checkpoints of the recording that this process replays.
@@ -36,6 +38,7 @@ impl Run {
         let mut run = Self {
             scheduler: Scheduler::default(),
             plan: serde_json::from_slice(journal.plan())?,
+            start: journal.mark(),
             journal,
             process: 0,
             chooser: Box::new(Plain),
@@ -60,6 +63,7 @@ impl Run {
             Source::Replay {
                 choices,
                 checkpoints,
+                ..
             } => {
                 let choices = choices.iter().filter(|c| c.process == process);
                 self.chooser = Box::new(Replay::new(choices));
@@ -67,6 +71,36 @@ impl Run {
                 self.expected = checkpoints.map(|c| (c.event, c.clone())).collect();
             }
         }
+    }
+
+    /// What this process must know of earlier attempts, and of the recording that it replays.
+    pub fn rerun(&self) -> Rerun {
+        let mut rerun = match self.journal.rerun().map(serde_json::from_slice) {
+            Some(Ok(Record::Rerun(rerun))) => rerun,
+            _ => Rerun::default(),
+        };
+        if std::mem::replace(&mut rerun.process, self.process) != self.process {
+            rerun.output = [0; 2];
+        }
+        if let (Source::Replay { yields, .. }, []) = (&self.plan.source, &rerun.yields[..]) {
+            rerun.yields.clone_from(yields);
+        }
+        rerun
+    }
+
+    /// Takes back all that this process has journalled, so that it can start again with one more
+    /// yield. Returns false if the run is inexact anyway, in which case it may have other processes.
+    pub fn rewind(&mut self, site: Yield, output: [u64; 2]) -> bool {
+        let mut rerun = self.rerun();
+        let mut records = self.journal.lines().map(serde_json::from_slice);
+        if rerun.yields.contains(&site) || records.any(|r| matches!(r, Ok(Record::Inexact(_)))) {
+            return false;
+        }
+        rerun.yields.push(site);
+        rerun.output = output;
+        self.journal.rewind(&self.start);
+        self.record(&Record::Rerun(rerun));
+        true
     }
 
     pub fn config(&self) -> &Config {

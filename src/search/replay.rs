@@ -66,6 +66,7 @@ impl<'a> Replay<'a> {
         let source = Source::Replay {
             choices: self.schedule.choices.clone(),
             checkpoints: self.schedule.checkpoints.clone(),
+            yields: self.schedule.yields.clone(),
         };
         let mut run = self.launcher.run(source, &self.input)?;
         if run.outcome.refusal.is_none()

@@ -17,6 +17,7 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use sim_device::{
     Config, GpuSpec,
+    journal::Yield,
     schedule::Choice,
     trace::{Checkpoint, Digest},
 };
@@ -53,6 +54,8 @@ pub struct Schedule {
     pub exact: bool,
     pub steps: u64,
     pub digest: Digest,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub yields: Vec<Yield>,
     #[serde(skip_serializing)]
     pub choices: Vec<Choice>,
     #[serde(skip_serializing)]
@@ -137,6 +140,7 @@ impl Schedule {
             exact: run.outcome.inexact.is_empty(),
             steps: run.outcome.steps,
             digest: run.outcome.digest,
+            yields: run.outcome.yields.clone(),
             choices: run.outcome.choices.clone(),
             checkpoints: run.outcome.checkpoints.clone(),
         })

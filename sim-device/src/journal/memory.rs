@@ -27,6 +27,20 @@ pub(crate) struct Totals {
     pub digest: AtomicU64,
     plan: AtomicU64,
     written: AtomicU64,
+    /// Where the latest record of a rerun begins, or zero.
+    rerun: AtomicU64,
+}
+
+/// The state of the journal at some moment.
+pub(crate) struct Mark {
+    processes: u32,
+    sums: [u64; 4],
+}
+
+impl Totals {
+    fn sums(&self) -> [&AtomicU64; 4] {
+        [&self.steps, &self.launches, &self.digest, &self.written]
+    }
 }
 
 pub(crate) struct Shared(MmapRaw);
@@ -78,6 +92,31 @@ impl Shared {
     pub fn lines(&self) -> impl Iterator<Item = &[u8]> {
         let records = self.body(&self.totals().written).get(self.plan().len()..);
         records.unwrap_or_default().split(|&b| b == b'\n' || b == 0)
+    }
+
+    pub fn mark(&self) -> Mark {
+        Mark {
+            processes: self.totals().processes.load(Relaxed),
+            sums: self.totals().sums().map(|sum| sum.load(Relaxed)),
+        }
+    }
+
+    /// Forgets all that came after `mark`. The next record is that of a rerun. No other process
+    /// may be using the journal.
+    pub fn rewind(&self, mark: &Mark) {
+        let totals = self.totals();
+        totals.processes.store(mark.processes, Relaxed);
+        for (sum, value) in totals.sums().into_iter().zip(mark.sums) {
+            sum.store(value, Relaxed);
+        }
+        totals.rerun.store(totals.written.load(Relaxed), Relaxed);
+    }
+
+    /// The latest record of a rerun.
+    pub fn rerun(&self) -> Option<&[u8]> {
+        let start = self.totals().rerun.load(Relaxed) as usize;
+        let rest = self.body(&self.totals().written).get(start..)?;
+        rest.split(|&b| b == b'\n').next().filter(|_| start > 0)
     }
 
     /// Adds bytes at the end. Returns false if the journal is now too full to go on with the run.

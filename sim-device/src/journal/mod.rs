@@ -7,7 +7,7 @@ mod memory;
 
 use std::{fs::File, io, os::fd::AsRawFd, path::PathBuf, sync::atomic::Ordering::Relaxed};
 
-pub(crate) use memory::Shared;
+pub(crate) use memory::{Mark, Shared};
 use serde::{Deserialize, Serialize};
 
 use crate::{
@@ -44,7 +44,31 @@ pub enum Source {
         choices: Vec<Choice>,
         /// What it saw. The run stops at the first of these that it contradicts.
         checkpoints: Vec<Checkpoint>,
+        /// The yields that it had planted.
+        yields: Vec<Yield>,
     },
+}
+
+/// A place in host code that is made a scheduling point, because a thread waits there in a loop
+/// that counts its turns.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Yield {
+    /// The file name of the executable or shared object.
+    pub object: String,
+    /// The instruction, as the object's own symbols count.
+    pub address: u64,
+    /// The first bytes there, in hexadecimal, which tell a rebuilt object from the original.
+    pub code: String,
+}
+
+/// What a process that starts again hands on to itself.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Rerun {
+    pub process: u32,
+    pub yields: Vec<Yield>,
+    /// Bytes of standard output and error that have been written already.
+    pub output: [u64; 2],
 }
 
 /// Why dejawarp stopped a run that it could not carry on.
@@ -65,6 +89,7 @@ pub(crate) enum Record {
     Trap(Location),
     Inexact(String),
     Refusal(Refusal),
+    Rerun(Rerun),
 }
 
 /// What a run left in its journal.
@@ -83,6 +108,8 @@ pub struct Outcome {
     pub choices: Vec<Choice>,
     /// A sample of the events, for a replay to check itself against.
     pub checkpoints: Vec<Checkpoint>,
+    /// The yields that the run came to need. A replay must be given them.
+    pub yields: Vec<Yield>,
     /// Every event, if the plan asked.
     pub events: Vec<Event>,
     /// Defects of the program.
@@ -134,6 +161,7 @@ impl Journal {
                 Record::Trap(location) => outcome.traps.push(location),
                 Record::Inexact(why) if outcome.inexact.contains(&why) => {}
                 Record::Inexact(why) => outcome.inexact.push(why),
+                Record::Rerun(rerun) => outcome.yields = rerun.yields,
                 Record::Refusal(refusal) => _ = outcome.refusal.get_or_insert(refusal),
             }
         }

@@ -132,6 +132,21 @@ impl Scheduler {
         ((self.now - polling.since) / POLL_GROWTH).clamp(HOST_STEP, LONGEST_POLL)
     }
 
+    /// When the first actor is due, if any is runnable.
+    pub fn next_due(&self) -> Option<Time> {
+        self.runnable.iter().map(|r| r.due).min()
+    }
+
+    /// Lets time pass with no step taken.
+    pub fn advance_to(&mut self, time: Time) {
+        self.now = self.now.max(time);
+    }
+
+    /// Whether anyone but `actor` is runnable or spinning.
+    pub fn has_others(&self, actor: Actor) -> bool {
+        !self.spinning.is_empty() || self.runnable.iter().any(|r| r.actor != actor)
+    }
+
     /// Whether someone is stopped in a loop, rather than blocked.
     pub fn has_spinners(&self) -> bool {
         !self.spinning.is_empty()
@@ -139,7 +154,7 @@ impl Scheduler {
 
     /// The actors that may go next and the index of the default one, or `None` if nobody can.
     pub fn candidates(&mut self) -> Option<(&[Candidate], usize)> {
-        let latest = self.runnable.iter().map(|r| r.due).min()? + HORIZON;
+        let latest = self.next_due()? + HORIZON;
         self.candidates.clear();
         let mut default = (Time(u64::MAX), 0);
         for &Runnable { actor, due } in self.runnable.iter().filter(|r| r.due <= latest) {

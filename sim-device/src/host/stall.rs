@@ -1,0 +1,97 @@
+//! Says who waits for whom when a run cannot go on.
+
+use std::collections::BTreeMap;
+
+use super::{
+    sys::Pointer,
+    world::{Intent, Task, Waiting, World},
+};
+use crate::{Stall, ThreadId, Wait};
+
+/// Offsets of the kernel thread number in glibc's `pthread_mutex_t` and `pthread_rwlock_t`.
+const MUTEX_OWNER: usize = 8;
+const RWLOCK_WRITER: usize = 24;
+
+fn is_in<T>(object: usize, address: usize) -> bool {
+    address.wrapping_sub(object) < size_of::<T>()
+}
+
+impl World {
+    /// Ends the process with a finding. Each task's `frames` are its present stack.
+    pub fn report(&mut self, stall: Stall) -> ! {
+        let waits = self.tasks.iter().map(|(&id, task)| {
+            let (activity, on) = self.activity(task);
+            let wait = Wait {
+                label: format!("{} {activity}", self.name(id)),
+                on: on.map(Into::into),
+                frames: task.frames.clone(),
+            };
+            (id, wait)
+        });
+        let mut waits: BTreeMap<_, _> = waits.collect();
+        self.machine
+            .report_stall(stall, |id| waits.remove(&id).unwrap_or_default())
+    }
+
+    fn name(&self, id: ThreadId) -> String {
+        match &self.tasks[&id].name {
+            Some(name) => format!("{id} ({name})"),
+            None => id.to_string(),
+        }
+    }
+
+    fn activity(&self, task: &Task) -> (String, Option<ThreadId>) {
+        let text = match &task.waiting {
+            Some(Waiting::Futex { address, .. }) => return self.futex_wait(task, *address),
+            Some(Waiting::Files(files)) => match files.as_slice() {
+                [file] if file.events & libc::POLLOUT != 0 => {
+                    format!("waits to write to file descriptor {}", file.fd)
+                }
+                [file] => format!("waits to read from file descriptor {}", file.fd),
+                files => format!("waits for one of {} file descriptors", files.len()),
+            },
+            Some(Waiting::Retry(what)) => format!("waits for {what}"),
+            Some(Waiting::Sleep) => "sleeps".into(),
+            Some(Waiting::Signal) => "waits for a signal".into(),
+            Some(Waiting::Spin(reads)) if reads.is_empty() => "is in an endless loop".into(),
+            Some(Waiting::Spin(_)) => "spins on memory that nothing changes".into(),
+            None => "is still running".into(),
+        };
+        (text, None)
+    }
+
+    fn futex_wait(&self, task: &Task, address: usize) -> (String, Option<ThreadId>) {
+        if let Some((&id, _)) = self.tasks.iter().find(|(_, t)| t.clear_tid == address) {
+            return (format!("waits for {} to end", self.name(id)), Some(id));
+        }
+        let what = match task.intent {
+            Intent::Mutex(mutex) | Intent::Condition { mutex, .. } if mutex == address => {
+                return self.lock_wait(task, "a mutex", mutex + MUTEX_OWNER);
+            }
+            Intent::ReadWriteLock(lock) if is_in::<libc::pthread_rwlock_t>(lock, address) => {
+                return self.lock_wait(task, "a read-write lock", lock + RWLOCK_WRITER);
+            }
+            Intent::Condition { condition, .. }
+                if is_in::<libc::pthread_cond_t>(condition, address) =>
+            {
+                "on a condition variable"
+            }
+            Intent::Semaphore(at) if is_in::<libc::sem_t>(at, address) => "on a semaphore",
+            Intent::Barrier(at) if is_in::<libc::pthread_barrier_t>(at, address) => "at a barrier",
+            _ => "for another thread to wake it",
+        };
+        (format!("waits {what}"), None)
+    }
+
+    fn lock_wait(&self, task: &Task, lock: &str, owner: usize) -> (String, Option<ThreadId>) {
+        let tid = Pointer(owner).read().unwrap_or(0);
+        let owner = self.with_tid(tid);
+        let holder = match owner {
+            Some(id) if id == task.thread.id => " that it holds itself".into(),
+            Some(id) => format!(" that {} holds", self.name(id)),
+            None if tid != 0 => " that a thread held when it ended".into(),
+            None => String::new(),
+        };
+        (format!("waits for {lock}{holder}"), owner)
+    }
+}
