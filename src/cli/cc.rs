@@ -70,7 +70,7 @@ impl Cc {
 }
 
 /// `command` with the flags that it lacks.
-pub fn complete(mut command: Vec<OsString>) -> Result<Vec<OsString>> {
+fn complete(mut command: Vec<OsString>) -> Result<Vec<OsString>> {
     let is_launcher = |word: &&OsString| LAUNCHERS.contains(&&*file_name(word));
     let position = command.iter().take_while(is_launcher).count();
     let compiler = command.get(position).context("no compiler is named")?;

@@ -22,6 +22,7 @@ use crate::{
     search::{
         explore::{Budget, Explorer, Shard, Trial},
         files,
+        input::Input,
         launch::{DEFAULT_SEED, Launcher},
         schedule::{Origin, Schedule},
     },
@@ -100,12 +101,13 @@ impl Explore {
         };
         let mut report = ExploreReport::default();
         let launcher = self.target.launcher();
-        let result = launcher.and_then(|l| explore(l, &budget, &self.out, &mut report));
+        let result = launcher.and_then(|l| explore(l, None, &budget, &self.out, &mut report));
         if let Err(fault) = &result {
             let (message, location) = (format!("{fault:#}"), None);
             report.error = Some(Refusal { message, location });
         }
-        result.and(self.report.write(&report))?;
+        let written = self.report.write(&report);
+        result.and(written)?;
         Ok(match (report.error, report.failed) {
             (Some(_), _) => EXIT_REFUSED,
             (None, 0) => 0,
@@ -117,11 +119,12 @@ impl Explore {
 /// Explores, shows what it finds, saves failing schedules in `out`, and adds it all to `report`.
 pub fn explore(
     launcher: Launcher,
+    input: Option<Input>,
     budget: &Budget,
     out: &Path,
     report: &mut ExploreReport,
 ) -> Result<()> {
-    let (explorer, default) = Explorer::begin(launcher)?;
+    let (explorer, default) = Explorer::begin(launcher, input)?;
     if default.run.status != 0 && !budget.has_default() && default.run.outcome.refusal.is_none() {
         terminal::warning("the default schedule fails, but is not among those asked for");
     }

@@ -1,6 +1,8 @@
 //! The command line: one module for each subcommand.
 
 mod cc;
+mod demo;
+mod doctor;
 mod explore;
 mod options;
 mod replay;
@@ -13,6 +15,8 @@ use sim_device::EXIT_REFUSED;
 #[derive(Parser)]
 #[command(name = "dejawarp", version, after_help = EXAMPLES)]
 enum Command {
+    /// Find and replay the failure of a built-in flaky program
+    Demo(demo::Demo),
     /// Run a compiler with the flags that offloading needs
     Cc(cc::Cc),
     /// Run a program on one schedule: the default one, or that of a seed
@@ -21,6 +25,10 @@ enum Command {
     Explore(explore::Explore),
     /// Run a saved schedule again
     Replay(replay::Arguments),
+    /// Say what is installed, and whether a program can run
+    Doctor(doctor::Doctor),
+    #[command(name = demo::PROGRAM, hide = true)]
+    DemoProgram(demo::Program),
 }
 
 const EXAMPLES: &str = "\
@@ -39,6 +47,9 @@ pub fn main() -> i32 {
         }
     };
     let result = match command {
+        Command::Demo(demo) => demo.execute(),
+        Command::DemoProgram(program) => program.execute(),
+        Command::Doctor(doctor) => doctor.execute(),
         Command::Cc(cc) => cc.execute(),
         Command::Run(run) => run.execute(),
         Command::Explore(explore) => explore.execute(),

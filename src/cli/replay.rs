@@ -15,6 +15,7 @@ use super::{
 use crate::{
     report::terminal,
     search::{
+        input::Input,
         launch::{Launcher, Run},
         replay::Replay,
         schedule::Schedule,
@@ -35,12 +36,13 @@ pub struct Arguments {
 impl Arguments {
     pub fn execute(mut self) -> Result<i32> {
         self.report.prepare()?;
-        conclude(replay(&self.schedule, self.command), &self.report)
+        conclude(replay(&self.schedule, self.command, None), &self.report)
     }
 }
 
-/// Replays the schedule at `path`, with its own command if `command` is empty.
-pub fn replay(path: &Path, command: Vec<OsString>) -> Result<Run> {
+/// Replays the schedule at `path`, with its own command if `command` is empty. `input` takes the
+/// place of standard input.
+pub fn replay(path: &Path, command: Vec<OsString>, input: Option<Input>) -> Result<Run> {
     let schedule = Schedule::load(path)?;
     let mut setup = schedule.setup();
     let mut place = String::new();
@@ -60,7 +62,7 @@ pub fn replay(path: &Path, command: Vec<OsString>) -> Result<Run> {
     terminal::say(&format!("replaying{place}: {variables}{command}"));
 
     let launcher = Launcher::new(setup)?;
-    let replay = Replay::new(&schedule, &launcher)?;
+    let replay = Replay::new(&schedule, &launcher, input)?;
     replay.changes.iter().for_each(|c| terminal::warning(c));
     let mut run = replay.run()?;
     show(&mut run, &launcher.program);

@@ -110,12 +110,14 @@ pub struct Explorer {
 
 impl Explorer {
     /// Runs the default schedule, which settles standard input and the step limit for the rest.
-    pub fn begin(mut launcher: Launcher) -> Result<(Self, Trial)> {
+    /// `input` takes the place of standard input.
+    pub fn begin(mut launcher: Launcher, input: Option<Input>) -> Result<(Self, Trial)> {
         let began = Instant::now();
         let asked = launcher.setup.config.max_steps;
         launcher.setup.config.max_steps = asked.or(Some(FIRST_LIMIT));
 
-        let (input, default) = match Input::capture(Some(Duration::ZERO))? {
+        let input = input.map_or_else(|| Input::capture(Some(Duration::ZERO)), Ok)?;
+        let (input, default) = match input {
             Input::Live if io::stdin().is_terminal() => (Input::Empty, None),
             Input::Live => match run_while_silent(&launcher)? {
                 Some(default) => (Input::Empty, Some(default)),

@@ -80,7 +80,18 @@ impl Program {
 
         let mut has_kernels = image.has_kernels(&path)?;
         if image.needs_other_libraries {
-            for (_, needed) in loaded(&path, library) {
+            for (wanted, needed) in loaded(&path, library) {
+                let Some(needed) = needed else {
+                    let why = format!(
+                        "it needs {wanted}, which is not found\n\
+                         Install that, or add its directory to LD_LIBRARY_PATH."
+                    );
+                    let cause = io::Error::new(io::ErrorKind::NotFound, why);
+                    bail!(CannotRun {
+                        name: name.to_owned(),
+                        cause
+                    });
+                };
                 if let Some(image) = Image::read(&needed)? {
                     has_kernels |= image.has_kernels(&needed)?;
                 }
@@ -147,13 +158,13 @@ pub fn find_plugin(program: &Path, library: &Path) -> Option<PathBuf> {
     let usual = ["/usr/lib/x86_64-linux-gnu", "/usr/lib64"].map(|d| Path::new(d).join(PLUGIN));
     usual.into_iter().find(|path| path.exists()).or_else(|| {
         let mut loaded = loaded(program, library).into_iter();
-        loaded.find_map(|(name, path)| (name == PLUGIN).then_some(path))
+        loaded.find_map(|(name, path)| path.filter(|_| name == PLUGIN))
     })
 }
 
 /// Asks the loader for the names and paths of the libraries that `program` gets, and the plugin's
 /// if there is one. None of their code runs.
-fn loaded(program: &Path, library: &Path) -> Vec<(String, PathBuf)> {
+fn loaded(program: &Path, library: &Path) -> Vec<(String, Option<PathBuf>)> {
     let listing = Command::new(LOADER)
         .arg(program)
         .envs(super::environment::preloading(library, &Default::default()))
@@ -163,9 +174,12 @@ fn loaded(program: &Path, library: &Path) -> Vec<(String, PathBuf)> {
         .output();
     let listing = listing.map(|output| output.stdout).unwrap_or_default();
     let entry = |line: &str| {
+        if let Some(name) = line.trim_start().strip_suffix(" => not found") {
+            return Some((name.to_owned(), None));
+        }
         let (entry, _address) = line.trim_start().rsplit_once(" (")?;
         let (name, path) = entry.split_once(" => ").unwrap_or((entry, entry));
-        Some((name.to_owned(), path.into()))
+        Some((name.to_owned(), Some(path.into())))
     };
     let listing = String::from_utf8_lossy(&listing);
     listing.lines().filter_map(entry).collect()

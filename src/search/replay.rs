@@ -25,18 +25,23 @@ pub struct Replay<'a> {
 }
 
 impl<'a> Replay<'a> {
-    pub fn new(schedule: &'a Schedule, launcher: &'a Launcher) -> Result<Self> {
+    /// `input` takes the place of standard input.
+    pub fn new(
+        schedule: &'a Schedule,
+        launcher: &'a Launcher,
+        input: Option<Input>,
+    ) -> Result<Self> {
         let mut changes = Vec::new();
         if launcher.program.fingerprint()? != schedule.program {
             let path = launcher.program.path.display();
             changes.push(format!("{path} has changed since the recording"));
         }
         let input = match schedule.stdin {
-            None => Input::Live,
+            None => input.unwrap_or(Input::Live),
             Some(recorded) => {
                 // Only a recording that had some input is worth waiting on a silent pipe for.
                 let patience = (recorded.bytes == 0).then_some(Duration::ZERO);
-                let input = match Input::capture(patience)? {
+                let input = match input.map_or_else(|| Input::capture(patience), Ok)? {
                     Input::Live => Input::Empty,
                     input => input,
                 };

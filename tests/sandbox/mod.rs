@@ -47,7 +47,9 @@ impl Sandbox {
     /// The command, under a time limit that only a hang of its own would reach.
     pub fn command(&self, arguments: &[impl AsRef<OsStr>]) -> Command {
         let mut command = Command::new("timeout");
-        command.args(["-k", "5", "900", DEJAWARP]).args(arguments);
+        command
+            .args(["--foreground", "-k", "5", "600", DEJAWARP])
+            .args(arguments);
         command.current_dir(&self.directory).stdin(Stdio::null());
         command.envs(self.environment.iter().cloned());
         command
