@@ -3,7 +3,7 @@
 use std::{
     env,
     fs::{self, DirBuilder},
-    io::Write,
+    io::{self, Write},
     os::unix::{
         ffi::OsStrExt,
         fs::{DirBuilderExt, MetadataExt, symlink},
@@ -78,7 +78,8 @@ fn unpack_in(root: &Path, key: &str) -> Result<PathBuf> {
     if let Some(existing) = root.ancestors().find_map(|path| path.canonicalize().ok()) {
         check_ancestors(&existing)?;
     }
-    DirBuilder::new().recursive(true).mode(0o700).create(root)?;
+    let mut private = DirBuilder::new();
+    private.recursive(true).mode(0o700).create(root)?;
     let root = root.canonicalize()?;
     check_usable(&root)?;
 
@@ -86,20 +87,28 @@ fn unpack_in(root: &Path, key: &str) -> Result<PathBuf> {
     if is_whole(&directory) {
         return Ok(directory);
     }
-    let staging = tempfile::Builder::new().prefix(".new").tempdir_in(&root)?;
-    let mut file = fs::File::create(staging.path().join(NAME))?;
-    file.write_all(embedded())?;
-    file.sync_all()?;
-    for alias in ALIASES {
-        symlink(NAME, staging.path().join(alias))?;
+    private.create(&directory)?;
+    let path = directory.join(NAME);
+    if fs::metadata(&path).is_ok_and(|file| file.len() != embedded().len() as u64) {
+        fs::remove_file(&path)?;
     }
-    // Each rename is atomic and every contender brings the same bytes, so it does not matter who
-    // wins. This also mends a directory that a cleaner of old files has half emptied.
-    fs::create_dir_all(&directory)?;
-    for name in ALIASES.into_iter().chain([NAME]) {
-        if !is_whole(&directory) {
-            fs::rename(staging.path().join(name), directory.join(name))?;
-        }
+    let mut staging = tempfile::NamedTempFile::new_in(&directory)?;
+    staging.write_all(embedded())?;
+    staging.as_file().sync_all()?;
+    // The first to arrive wins. A file that is in use must not be replaced, or a program that has
+    // it under one name would load a second instance under another.
+    let unless_present = |result: io::Result<()>| match result {
+        Err(fault) if fault.kind() == io::ErrorKind::AlreadyExists => Ok(()),
+        result => result,
+    };
+    unless_present(
+        staging
+            .persist_noclobber(path)
+            .map(drop)
+            .map_err(|f| f.error),
+    )?;
+    for alias in ALIASES {
+        unless_present(symlink(NAME, directory.join(alias)))?;
     }
     Ok(directory)
 }
