@@ -73,6 +73,13 @@ impl Run {
         }
     }
 
+    /// Whether this process was started by another of the run, and not by the command.
+    pub fn is_child(&self) -> bool {
+        let (leader, own) = (&self.journal.totals().leader, std::process::id());
+        let first = leader.compare_exchange(0, own, Relaxed, Relaxed);
+        first.is_err_and(|leader| leader != own)
+    }
+
     /// What this process must know of earlier attempts, and of the recording that it replays.
     pub fn rerun(&self) -> Rerun {
         let mut rerun = match self.journal.rerun().map(serde_json::from_slice) {

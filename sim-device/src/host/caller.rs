@@ -128,7 +128,7 @@ impl Caller {
         }
         let task = self.task();
         task.pauses += 1;
-        task.calls = 0;
+        (task.calls, task.naps) = (0, 0);
         for info in task.signals.drain(..) {
             info.raise();
         }
@@ -179,9 +179,15 @@ impl Caller {
         self.keep_ticking();
     }
 
-    /// Whether a signal handler will run as soon as the thread leaves the simulator.
-    pub(super) fn is_interrupted(&self) -> bool {
-        self.thread.deferred.load(Relaxed) != 0
+    /// The signals whose handlers will run as soon as the thread leaves the simulator.
+    pub(super) fn interruptions(&mut self) -> signal::Set {
+        let task = self.task();
+        let held = task.held.iter().map(|info| signal::bit(info.signal));
+        held.sum::<signal::Set>() & !task.mask | self.thread.deferred.load(Relaxed)
+    }
+
+    pub(super) fn is_interrupted(&mut self) -> bool {
+        self.interruptions() != 0
     }
 
     /// Blocks in a way that a signal can interrupt.

@@ -100,6 +100,20 @@ impl World {
         self.outside_waits().next().is_some() || handler_matters && self.actions.handles_any()
     }
 
+    /// A child with one thread may be a script's `sleep`, which others rely on to take its time.
+    fn is_paced(&self) -> bool {
+        let Links {
+            children,
+            timers,
+            is_child,
+            ..
+        } = self.links;
+        children
+            || timers
+            || is_child && self.tasks.len() == 1
+            || self.outside_waits().next().is_some()
+    }
+
     /// Lets the outside act until some actor is due.
     #[cold]
     fn attend(&mut self) {
@@ -116,10 +130,7 @@ impl World {
             ));
             let waits = match due {
                 None => self.expects_outside(),
-                Some(_) if !self.links.may_signal() && self.outside_waits().next().is_none() => {
-                    false
-                }
-                Some(due) => due - self.links.paced > SLICE,
+                Some(due) => due - self.links.paced > SLICE && self.is_paced(),
             };
             if !waits {
                 return self.ring_alarm(actor);

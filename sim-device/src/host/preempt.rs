@@ -11,7 +11,7 @@ use super::{
     caller::Caller,
     objects,
     signal::{Info, context::Context},
-    spin::{Cycle, State, Stepping, Trace, Verdict, Watch},
+    spin::{Cycle, State, Stepping, Trace, Verdict, Watch, is_nap},
     sys,
     world::Waiting,
 };
@@ -24,7 +24,10 @@ const POLLING_AFTER: Duration = Duration::from_millis(200);
 const LAST_RESORT: Duration = Duration::from_secs(20);
 /// Once in this many planted yields in a row, the loop is checked for whether it can end at all.
 const HITS_PER_LOOK: u32 = 256;
-const LOOK_AT_SITE: usize = 512;
+/// The same is first checked after this many sleeps or yields in a row.
+const NAPS_BEFORE_LOOK: u32 = 4096;
+/// The instructions that either check steps through.
+const LOOK_AT_SITE: usize = 768;
 /// After this many in a row the loop is probably just working, and runs on at full speed.
 const MOST_HITS: u32 = 50_000;
 /// A loop that takes locks gives way this many times at each of its stops before it counts as
@@ -34,7 +37,7 @@ const ROUNDS: usize = 8;
 pub fn on_tick(caller: &mut Caller, context: &mut Context) {
     let in_loop = caller.world().sites.loops.contains(&context.ip());
     let cpu_time = sys::real_time(libc::CLOCK_THREAD_CPUTIME_ID);
-    if caller.world().stepping.is_none() {
+    if caller.task().stepping.is_none() {
         let (id, task) = (caller.thread(), caller.task());
         let (stuck, steps) = task.patience.tick(task.pauses, cpu_time, in_loop);
         if stuck >= LAST_RESORT && caller.world().has_company(id) {
@@ -45,7 +48,7 @@ pub fn on_tick(caller: &mut Caller, context: &mut Context) {
             look(caller, context, Trace::new(steps), Some(stuck));
         }
     }
-    if caller.world().stepping.is_none() {
+    if caller.task().stepping.is_none() {
         caller.keep_ticking();
     }
 }
@@ -62,9 +65,42 @@ pub fn on_trap(caller: &mut Caller, info: &Info, context: &mut Context) -> bool 
     if info.code != libc::TRAP_TRACE {
         return false;
     }
-    let Some(stepping) = caller.world().stepping.take() else {
+    let Some(stepping) = caller.task().stepping.take() else {
         return false;
     };
+    stepped(caller, context, stepping);
+    true
+}
+
+/// Has `dispatch` carry out a system call. A loop that does nothing but sleep or yield has
+/// scheduling points, and yet may never end, so a long one is looked at too.
+pub fn around_call(
+    caller: &mut Caller,
+    context: &mut Context,
+    dispatch: fn(&mut Caller, &mut Context),
+) {
+    if !is_nap(context) {
+        stop_stepping(caller, context);
+        return dispatch(caller, context);
+    }
+    let naps = caller.task().naps.wrapping_add(1);
+    let stepping = caller.task().stepping.take();
+    context.set_stepping(false);
+    dispatch(caller, context);
+    caller.task().naps = naps;
+    match stepping {
+        Some(Stepping::Looking { trace, stuck }) if trace.is_current() => {
+            stepped(caller, context, Stepping::Looking { trace, stuck });
+        }
+        None if naps >= NAPS_BEFORE_LOOK && naps.is_power_of_two() => {
+            look(caller, context, Trace::through_naps(LOOK_AT_SITE), None);
+        }
+        _ => caller.keep_ticking(),
+    }
+}
+
+/// The thread has run the instruction that it was being stepped through.
+fn stepped(caller: &mut Caller, context: &mut Context, stepping: Stepping) {
     context.set_stepping(false);
     match stepping {
         Stepping::Over => caller.world().sites.replant(),
@@ -86,15 +122,14 @@ pub fn on_trap(caller: &mut Caller, info: &Info, context: &mut Context) -> bool 
         },
         Stepping::Arriving { cycle, steps_left } => arrive(caller, context, cycle, steps_left),
     }
-    if caller.world().stepping.is_none() {
+    if caller.task().stepping.is_none() {
         caller.keep_ticking();
     }
-    true
 }
 
 /// Abandons single-stepping, because the thread has entered the simulator in another way.
 pub fn stop_stepping(caller: &mut Caller, context: &mut Context) {
-    if let Some(stepping) = caller.world().stepping.take() {
+    if let Some(stepping) = caller.task().stepping.take() {
         context.set_stepping(false);
         if !matches!(stepping, Stepping::Looking { stuck: Some(_), .. }) {
             caller.world().sites.replant();
@@ -104,7 +139,7 @@ pub fn stop_stepping(caller: &mut Caller, context: &mut Context) {
 }
 
 fn step(caller: &mut Caller, context: &mut Context, why: Stepping) {
-    caller.world().stepping = Some(why);
+    caller.task().stepping = Some(why);
     context.set_stepping(true);
 }
 

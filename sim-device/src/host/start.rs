@@ -96,11 +96,13 @@ fn make_world(
         newest: thread.id,
         actions,
         alarm: None,
-        links: Links::default(),
+        links: Links {
+            is_child: machine.run.is_child(),
+            ..Links::default()
+        },
         random: oorandom::Rand64::new(rerun.process.into()),
         restart: Restart::new(arguments, environment, mask, rerun.output),
         sites: Sites::new(rerun.yields),
-        stepping: None,
         machine,
     }
 }
@@ -112,8 +114,11 @@ fn take_over(caller: &mut Caller) {
     _ = system::random(caller, Pointer(seed as usize), 16);
     // SAFETY: the process has one thread.
     if !unsafe { vdso::redirect() } {
-        let why = "the kernel's vDSO cannot be patched, so the program reads real clocks";
-        caller.machine().inexact(why);
+        caller.machine().refuse(
+            "the kernel will not let dejawarp redirect its clock functions (the vDSO); \
+             it may have been built with CONFIG_MSEAL_SYSTEM_MAPPINGS, or a security policy \
+             forbids changing code",
+        );
     }
     caller.world().sites.plant_loaded();
     caller.arm();

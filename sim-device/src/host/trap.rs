@@ -56,11 +56,22 @@ extern "C" fn on_signal(number: c_int, info: &Info, context: &mut Context) {
         if is_tick {
             preempt::on_tick(caller, context);
         } else if number != libc::SIGTRAP || !preempt::on_trap(caller, info, context) {
-            preempt::stop_stepping(caller, context);
             match (number, info.code) {
-                (libc::SIGSYS, SYS_USER_DISPATCH) => calls::dispatch(caller, context),
+                (libc::SIGSYS, SYS_USER_DISPATCH) => {
+                    preempt::around_call(caller, context, calls::dispatch)
+                }
+                _ if signal::is_reserved(number)
+                    && caller.task().blocks(number)
+                    && !info.is_fault() =>
+                {
+                    caller.task().hold(*info)
+                }
                 _ => deliver(caller, info, context),
             }
+        }
+        let open = !caller.task().mask;
+        if let Some(info) = caller.task().take_held(open) {
+            deliver(caller, &info, context);
         }
         context.mask = caller.task().mask & !RESERVED;
     };
@@ -101,6 +112,7 @@ fn take_default_action(info: &Info) {
 
 /// Does what the program has asked for on this signal.
 fn deliver(caller: &mut Caller, info: &Info, context: &mut Context) {
+    preempt::stop_stepping(caller, context);
     let world = caller.world();
     let action = world.actions.get(info.signal).unwrap_or_default();
     if !action.is_handler() {

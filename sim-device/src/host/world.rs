@@ -67,13 +67,18 @@ pub struct Task {
     pub signal_stack: libc::stack_t,
     /// Signals that were sent while it was parked.
     pub signals: Vec<Info>,
+    /// Reserved signals that are pending. The kernel cannot be left to block those.
+    pub held: Vec<Info>,
     pub waiting: Option<Waiting>,
     pub intent: Intent,
     /// The scheduling points that it has passed.
     pub pauses: u64,
     /// Its system calls since the last of those.
     pub calls: u32,
+    /// How many of its latest scheduling points in a row were sleeps or yields.
+    pub naps: u32,
     pub patience: Patience,
+    pub stepping: Option<Stepping>,
     /// How often in a row it has given way in a loop that takes locks.
     pub rounds: usize,
     pub frames: Vec<Frame>,
@@ -98,17 +103,34 @@ impl Task {
             suspended_mask: None,
             signal_stack: NO_SIGNAL_STACK,
             signals: Vec::new(),
+            held: Vec::new(),
             waiting: None,
             intent: Intent::Unknown,
             pauses: 0,
             calls: 0,
             patience: Patience::default(),
+            naps: 0,
+            stepping: None,
             rounds: 0,
             frames: Vec::new(),
         }
     }
 
-    fn blocks(&self, signal: c_int) -> bool {
+    /// Keeps a reserved signal pending.
+    pub fn hold(&mut self, info: Info) {
+        if self.held.iter().all(|held| held.signal != info.signal) {
+            self.held.push(info);
+        }
+    }
+
+    /// Takes a held signal that is in `set`.
+    pub fn take_held(&mut self, set: Set) -> Option<Info> {
+        let is_in_set = |info: &Info| set & signal::bit(info.signal) != 0;
+        let index = self.held.iter().position(is_in_set)?;
+        Some(self.held.remove(index))
+    }
+
+    pub fn blocks(&self, signal: c_int) -> bool {
         self.mask & signal::bit(signal) != 0
     }
 }
@@ -130,7 +152,7 @@ pub struct Links {
     pub memory: Vec<(Range<usize>, Peer)>,
     /// Whether it has ever been either side of a fork.
     pub forked: bool,
-    /// Whether it is the child of one.
+    /// Whether another process of the run started it.
     pub is_child: bool,
     /// Whether it may have children that it has not waited for.
     pub children: bool,
@@ -181,7 +203,6 @@ pub struct World {
     pub random: oorandom::Rand64,
     pub restart: Restart,
     pub sites: Sites,
-    pub stepping: Option<Stepping>,
 }
 
 impl World {
@@ -254,25 +275,33 @@ impl World {
     pub fn signal_thread(&mut self, by: Option<ThreadId>, target: ThreadId, info: Info) {
         let handled = self.actions.handles(info.signal);
         let task = self.task(target);
-        if by == Some(target) {
+        if signal::is_reserved(info.signal) {
+            task.hold(info);
+        } else if by == Some(target) {
             info.raise();
-        } else if !handled && !task.blocks(info.signal) {
+        } else if handled || task.blocks(info.signal) {
+            task.signals.push(info);
+        } else {
             // It is ignored, or stops or ends the whole process.
             // SAFETY: no pointers.
             _ = unsafe { syscall!(SYS_tgkill, sys::pid(), task.tid, info.signal) };
-        } else {
-            task.signals.push(info);
-            let may_take = matches!(task.waiting, Some(Waiting::Signal | Waiting::Files(_)));
-            if may_take || !task.blocks(info.signal) {
-                self.wake(by, target);
-            }
+            return;
+        }
+        let may_take = matches!(task.waiting, Some(Waiting::Signal | Waiting::Files(_)));
+        if may_take || !task.blocks(info.signal) {
+            self.wake(by, target);
         }
     }
 
     /// Sends a signal to the process. Like Linux, it prefers the main thread.
     pub fn signal_process(&mut self, by: Option<ThreadId>, info: Info) {
         let open = self.tasks.values().find(|task| !task.blocks(info.signal));
-        match open.map(|task| task.thread.id) {
+        let holder = self
+            .tasks
+            .values()
+            .next()
+            .filter(|_| signal::is_reserved(info.signal));
+        match open.or(holder).map(|task| task.thread.id) {
             Some(target) => self.signal_thread(by, target, info),
             None => {
                 info.raise_in_process();

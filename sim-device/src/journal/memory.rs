@@ -21,6 +21,8 @@ const BODY: usize = size_of::<Totals>();
 #[repr(C)]
 pub(crate) struct Totals {
     pub processes: AtomicU32,
+    /// The kernel's number for the first process.
+    pub leader: AtomicU32,
     pub steps: AtomicU64,
     pub launches: AtomicU64,
     /// The wrapping sum of each process's digest, which does not depend on how they interleave.

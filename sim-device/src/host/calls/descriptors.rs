@@ -45,9 +45,38 @@ pub fn open(caller: &mut Caller, call: &Call) -> Reply {
             sys::write_all(file as c_int, text.as_bytes());
             syscall!(SYS_lseek, file, 0, libc::SEEK_SET).and(Ok(file))
         },
+        None if caller.world().tasks.len() > 1 => open_among_threads(caller, call),
         None => call.pass(),
     };
     note(caller, call, reply)
+}
+
+/// Opening a named pipe waits for its other end, which another thread may be about to open.
+fn open_among_threads(caller: &mut Caller, call: &Call) -> Reply {
+    let (folder, at) = match call.number {
+        libc::SYS_openat => (call.int(0), 1),
+        _ => (libc::AT_FDCWD, 0),
+    };
+    let flags = call.arguments[at + 1];
+    // SAFETY: all zeros is a `stat`, which is what the call fills in.
+    let is_pipe = unsafe {
+        let mut status: libc::stat = std::mem::zeroed();
+        _ = syscall!(SYS_newfstatat, folder, call.arguments[at], &raw mut status);
+        status.st_mode & libc::S_IFMT == libc::S_IFIFO
+    };
+    if !is_pipe || flags as c_int & (libc::O_NONBLOCK | libc::O_PATH) != 0 {
+        return call.pass();
+    }
+    // A reader gets through at once, and waits for the writer at its first read.
+    let probe = call.with(at + 1, flags | libc::O_NONBLOCK as usize);
+    let file = readiness::retry(caller, call, "a named pipe's reader", || {
+        match probe.pass() {
+            Err(libc::ENXIO) => Ok(None),
+            reply => reply.map(Some),
+        }
+    })?;
+    // SAFETY: no pointers.
+    unsafe { syscall!(SYS_fcntl, file, libc::F_SETFL, flags) }.and(Ok(file))
 }
 
 /// `flock` and `fcntl`, which may wait for a lock.

@@ -9,10 +9,7 @@ mod signals;
 pub mod system;
 mod transfer;
 
-use std::{
-    ffi::{c_int, c_long},
-    sync::atomic::Ordering::Relaxed,
-};
+use std::ffi::{c_int, c_long};
 
 use super::{
     caller::Caller,
@@ -90,7 +87,7 @@ pub fn dispatch(caller: &mut Caller, context: &mut Context) {
 }
 
 fn restarts(caller: &mut Caller) -> bool {
-    let first = caller.thread.deferred.load(Relaxed).trailing_zeros() + 1;
+    let first = caller.interruptions().trailing_zeros() + 1;
     let action = caller.world().actions.get(first as c_int).ok();
     action.is_none_or(|action| action.has(libc::SA_RESTART))
 }

@@ -66,7 +66,7 @@ pub fn wait(caller: &mut Caller, mut files: Vec<pollfd>, deadline: Option<Time>)
 }
 
 /// Waits in real time with the baton in hand, and says whether a file became ready.
-fn hold(caller: &Caller, files: &mut [pollfd], timeout: Duration) -> bool {
+fn hold(caller: &mut Caller, files: &mut [pollfd], timeout: Duration) -> bool {
     !caller.is_interrupted() && sys::poll(files, timeout)
 }
 

@@ -105,11 +105,18 @@ pub fn suspend(caller: &mut Caller, call: &Call) -> Reply {
 /// `rt_sigtimedwait`.
 pub fn accept(caller: &mut Caller, call: &Call) -> Reply {
     let deadline = clock::after(caller, call.pointer(2))?;
-    let set = call.pointer(0).read::<Set>()? & !RESERVED;
+    let wanted = call.pointer(0).read::<Set>()?;
+    let set = wanted & !RESERVED;
     let at_once = sys::timespec(Duration::ZERO);
     let probe = call.with(0, &raw const set as usize);
     let probe = probe.with(2, &raw const at_once as usize);
     loop {
+        if let Some(info) = caller.task().take_held(wanted) {
+            return call
+                .pointer(1)
+                .write_optional(info)
+                .and(Ok(info.signal as usize));
+        }
         match probe.pass() {
             Err(libc::EAGAIN) => {}
             reply => return reply,

@@ -2,7 +2,7 @@
 
 use std::ffi::c_int;
 
-use super::{RESERVED, Set, bit};
+use super::{Set, is_reserved};
 use crate::host::sys::{self, Reply, syscall};
 
 const SA_RESTORER: c_int = 0x0400_0000;
@@ -90,7 +90,7 @@ impl Actions {
     /// `signal` is one that [`Self::get`] accepts.
     pub fn set(&mut self, signal: c_int, action: Action) -> Reply {
         let entry = &mut self.table[signal as usize - 1];
-        if RESERVED & bit(signal) == 0 {
+        if !is_reserved(signal) {
             let kept = action.flags as c_int & (libc::SA_NOCLDSTOP | libc::SA_NOCLDWAIT);
             let old = match action.is_handler() {
                 true => Action::ours(self.relay, kept, !0).install(signal)?,

@@ -25,6 +25,10 @@ pub const fn bit(signal: c_int) -> Set {
     1 << (signal - 1)
 }
 
+pub const fn is_reserved(signal: c_int) -> bool {
+    RESERVED & bit(signal) != 0
+}
+
 /// Changes the calling thread's real mask, and returns what it was.
 pub fn set_real_mask(how: c_int, set: Set) -> Set {
     let mut old: Set = 0;

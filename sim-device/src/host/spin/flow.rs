@@ -121,11 +121,16 @@ pub struct Flow {
 pub fn follow(turn: &[Step], Changes(mut varying): Changes) -> Flow {
     loop {
         let mut sources = varying.iter().map(|&p| (p, Source::Varying)).collect();
-        let mut flow = follow_once(turn, &mut sources);
+        let is_closed = follow_once(turn, &mut sources).is_closed;
         let known = varying.len();
-        sources.retain(|_, source| *source == Source::Varying);
-        varying.extend(sources.into_keys());
+        let reached = sources
+            .iter()
+            .filter(|(_, source)| **source == Source::Varying);
+        varying.extend(reached.map(|(&place, _)| place));
         if varying.len() == known {
+            // The turn may have begun between a load and its branch, which a second one shows.
+            let mut flow = follow_once(turn, &mut sources);
+            flow.is_closed &= is_closed;
             let steady = |at: &usize| !varying.contains(&Place::Memory(*at));
             flow.steady_reads = final_memory(turn).into_keys().filter(steady).collect();
             return flow;

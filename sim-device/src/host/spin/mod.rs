@@ -14,7 +14,7 @@ mod trace;
 use std::time::Duration;
 
 pub use sites::Sites;
-pub use trace::{Cycle, State, Trace, Verdict, Watch};
+pub use trace::{Cycle, State, Trace, Verdict, Watch, is_nap};
 
 /// How often a thread is looked at when it begins.
 const USUAL: Duration = Duration::from_millis(1);
@@ -94,8 +94,8 @@ pub enum Stepping {
     /// To see what its loop does.
     Looking {
         trace: Trace,
-        /// How long it has run without a scheduling point, or `None` if a planted yield began the
-        /// look, and not the timer.
+        /// How long it has run without a scheduling point, or `None` if the look began at a
+        /// place that the schedule fixes, and not at a tick.
         stuck: Option<Duration>,
     },
     /// To reach the place in an idempotent loop where it gives way.

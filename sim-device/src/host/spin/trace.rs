@@ -157,8 +157,11 @@ pub enum Verdict {
 pub struct Trace {
     steps: Vec<Step>,
     limit: usize,
+    follows_naps: bool,
     analysed: usize,
     proofs: u32,
+    /// The site and reads of the loop, once it is known to count.
+    counting: Option<(usize, Vec<usize>)>,
     factory: InstructionInfoFactory,
 }
 
@@ -168,10 +171,25 @@ impl Trace {
         Self {
             steps: Vec::new(),
             limit,
+            follows_naps: false,
             analysed: 0,
             proofs: 0,
+            counting: None,
             factory: InstructionInfoFactory::new(),
         }
+    }
+
+    /// The same, but it goes on through sleeps and yields.
+    pub fn through_naps(limit: usize) -> Self {
+        Self {
+            follows_naps: true,
+            ..Self::new(limit)
+        }
+    }
+
+    /// Whether other threads have left alone the memory that it has seen.
+    pub fn is_current(&self) -> bool {
+        !Watch(final_memory(&self.steps).into_iter().collect()).has_changed()
     }
 
     /// Records the instruction that `context` is about to run. Returns false if the trace is full,
@@ -196,7 +214,9 @@ impl Trace {
         let Some(accesses) = memory.map(access).collect::<Option<Vec<_>>>() else {
             return false;
         };
-        if self.steps.len() >= self.limit || !can_follow(&instruction) {
+        let naps =
+            self.follows_naps && instruction.mnemonic() == Mnemonic::Syscall && is_nap(context);
+        if self.steps.len() >= self.limit || !(naps || can_follow(&instruction)) {
             return false;
         }
         self.steps.push(Step {
@@ -216,6 +236,9 @@ impl Trace {
                 *byte = peek(address)?;
             }
         }
+        if self.counting.is_some() {
+            return self.arrival(context);
+        }
         let (first, second) = self.steps.split_at(self.steps.len() / 2);
         let same_place = |(a, b): (&Step, &Step)| a.before.ip == b.before.ip;
         if first.len() != second.len()
@@ -232,14 +255,19 @@ impl Trace {
         }
         let flow = flow::follow(second, changes);
         self.proofs += u32::from(flow.is_closed);
-        (flow.is_closed && self.proofs >= COUNTING_PROOFS).then(|| {
+        if flow.is_closed && self.proofs >= COUNTING_PROOFS {
             let polls = flow.polls.iter().map(|poll| second[poll.step].before.ip);
-            let site = polls.min().or(second.iter().map(|s| s.before.ip).min());
-            Verdict::Counting {
-                site: site.unwrap_or(context.ip()),
-                reads: flow.steady_reads,
-            }
-        })
+            let site = polls.min().or(second.iter().map(|s| s.before.ip).min())?;
+            self.limit = self.steps.len() + second.len();
+            self.counting = Some((site, flow.steady_reads));
+        }
+        self.arrival(context)
+    }
+
+    /// A counting loop is judged at its site, so that where it stops does not depend on the timer.
+    fn arrival(&mut self, context: &Context) -> Option<Verdict> {
+        let (site, reads) = self.counting.take_if(|(site, _)| *site == context.ip())?;
+        Some(Verdict::Counting { site, reads })
     }
 
     /// The place for a yield, if this looks like a polling loop, and whether the loop also has a
@@ -264,6 +292,16 @@ impl Trace {
         let site = polls.map(|index| turns[index].before.ip).min()?;
         Some((site, flow.varying_branches.iter().any(exits)))
     }
+}
+
+/// Whether the system call that `context` is set up for would only let time pass.
+pub fn is_nap(context: &Context) -> bool {
+    let naps = [
+        libc::SYS_sched_yield,
+        libc::SYS_nanosleep,
+        libc::SYS_clock_nanosleep,
+    ];
+    naps.contains(&(context.get(libc::REG_RAX) as i64))
 }
 
 fn is_branch(step: &Step) -> bool {
