@@ -53,5 +53,21 @@ fn main() -> Result<(), Box<dyn Error>> {
         "cargo::rustc-env=DEJAWARP_SHARED_OBJECT={}",
         object.display()
     );
+
+    // The linker embeds it, because the link is redone after every change. Incremental compilation
+    // would keep the bytes of an `.incbin` from an earlier build.
+    let path = object.display().to_string();
+    let file = out.join("embed-arguments");
+    fs::write(&file, format!("-b binary {path:?} -b default\n"))?;
+    println!("cargo::rustc-link-arg-bins=-Wl,@{}", file.display());
+    let letter = |b: u8| {
+        if b.is_ascii_alphanumeric() {
+            b.into()
+        } else {
+            '_'
+        }
+    };
+    let symbol: String = path.bytes().map(letter).collect();
+    println!("cargo::rustc-env=DEJAWARP_EMBEDDED=_binary_{symbol}");
     Ok(())
 }

@@ -22,25 +22,16 @@ pub const DRIVER: &str = "libcuda.so.1";
 /// The loader sees that these are one file, and keeps one instance.
 const ALIASES: [&str; 2] = [DRIVER, "libcuda.so"];
 
-std::arch::global_asm!(
-    ".pushsection .rodata.dejawarp_shared_object, \"a\"",
-    ".balign 16",
-    ".globl dejawarp_shared_object, dejawarp_shared_object_end",
-    "dejawarp_shared_object:",
-    concat!(".incbin \"", env!("DEJAWARP_SHARED_OBJECT"), "\""),
-    "dejawarp_shared_object_end:",
-    ".popsection",
-    options(raw),
-);
-
+/// The finished shared object, which `build.rs` gives to the command's link.
 fn embedded() -> &'static [u8] {
     unsafe extern "C" {
-        static dejawarp_shared_object: u8;
-        static dejawarp_shared_object_end: u8;
+        #[link_name = concat!(env!("DEJAWARP_EMBEDDED"), "_start")]
+        static START: u8;
+        #[link_name = concat!(env!("DEJAWARP_EMBEDDED"), "_end")]
+        static END: u8;
     }
-    let start = &raw const dejawarp_shared_object;
-    let end = &raw const dejawarp_shared_object_end;
-    // SAFETY: the assembly above puts the two labels around constant bytes.
+    let (start, end) = (&raw const START, &raw const END);
+    // SAFETY: the linker puts the two symbols around the file's bytes, and nothing writes to them.
     unsafe { std::slice::from_raw_parts(start, end.addr() - start.addr()) }
 }
 
