@@ -14,6 +14,7 @@ use anyhow::{Context, Result, bail};
 use crate::{
     report::terminal,
     search::{
+        faces::{DRIVER, Faces},
         library,
         program::{CannotRun, locate},
     },
@@ -82,8 +83,14 @@ fn complete(mut command: Vec<OsString>) -> Result<Vec<OsString>> {
         last == Some(model)
     };
 
-    if is_on("openmp") || is_on("openacc") || words.iter().any(|w| asks_another_compiler(w)) {
-        let mut flags = Vec::new();
+    let links = !has(&STOPS_BEFORE_LINKING);
+    let is_asked = is_on("openmp") || is_on("openacc");
+    // CMake compiles with -fopenmp, but links with the path of libgomp in its place.
+    let is_implied = !is_asked && links && words.iter().any(|w| w.ends_with("/libgomp.so"));
+    let offloads = is_asked || is_implied || words.iter().any(|w| asks_another_compiler(w));
+
+    if offloads {
+        let mut flags = Vec::from_iter(is_implied.then_some("-fopenmp"));
         if !has(&CODE_MODELS) {
             flags.extend(FIXED_ADDRESS);
         }
@@ -96,14 +103,14 @@ fn complete(mut command: Vec<OsString>) -> Result<Vec<OsString>> {
         command.splice(after..after, flags.into_iter().map(OsString::from));
     }
 
-    if has(&["-lcuda"]) && !has(&STOPS_BEFORE_LINKING) {
+    if has(&["-lcuda"]) && links {
         command.retain(|word| word != "-lcuda");
         let mut directory = OsString::from("-L");
-        directory.push(library::unpack()?);
-        // The program must record the driver's own name, and take from libc the functions that our
-        // library also defines. Then it runs on a real driver too.
-        let driver = format!("-l:{}", library::DRIVER);
-        command.extend([directory, "-lc".into(), driver.into()]);
+        directory.push(library::unpack(Faces::Both)?);
+        // The program must record the driver's own name, and take from libgomp and libc the
+        // functions that our library also defines. Then it runs on a real driver too.
+        command.extend(offloads.then(|| "-lgomp".into()));
+        command.extend([directory, "-lc".into(), format!("-l:{DRIVER}").into()]);
     }
     Ok(command)
 }

@@ -11,11 +11,13 @@ use std::{
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use sim_device::journal::Source;
 
-use super::demo;
+use super::{demo, driver};
 use crate::{
     report::terminal,
     search::{
-        launch, library,
+        faces::Faces,
+        launch::{self, Runtime},
+        library,
         program::{self, INSTALL_PLUGIN, PLUGIN, Program},
     },
 };
@@ -31,7 +33,7 @@ pub struct Doctor {
 impl Doctor {
     /// Exits 1 if no program, or not this one, can run. Everything else is only advice.
     pub fn execute(self) -> Result<i32> {
-        let directory = library::unpack()?;
+        let directory = library::unpack(Faces::Driver)?;
         show("library", "", Ok(directory.display().to_string()))?;
         let mut healthy = show("simulator", "fault", simulator())?;
         show("addresses", "warning", addresses())?;
@@ -39,6 +41,7 @@ impl Doctor {
             show(compiler, "missing", offload_compiler(compiler))?;
         }
         show("libgomp plugin", "missing", plugin(&directory))?;
+        show("real GPU", "none", real_gpu())?;
         if let Some(name) = &self.program {
             healthy &= show("program", "fault", program(name, &directory))?;
         }
@@ -106,10 +109,19 @@ fn plugin(library: &Path) -> Result<String> {
     Ok(path.display().to_string())
 }
 
+fn real_gpu() -> Result<String> {
+    let count = driver::real_gpus();
+    let count = count.map_err(|why| anyhow!("{why:#}; only `--device cuda` needs one"))?;
+    Ok(terminal::count(count, "GPU"))
+}
+
 fn program(name: &OsStr, library: &Path) -> Result<String> {
-    let Program { path, has_kernels } = Program::find(name, library)?;
-    let path = path.display();
-    Ok(match has_kernels {
+    let program = Program::find(name, library)?;
+    if Runtime::default() == Runtime::System {
+        program.check_plugin(library)?;
+    }
+    let path = program.path.display();
+    Ok(match program.has_kernels {
         true => format!("{path} can run, and has PTX for its offloaded regions"),
         false => format!("{path} can run; it has no regions offloaded by GCC"),
     })

@@ -23,7 +23,7 @@ use crate::{
         explore::{Budget, Explorer, Shard, Trial},
         files,
         input::Input,
-        launch::{DEFAULT_SEED, Launcher},
+        launch::{DEFAULT_SEED, Device, Launcher},
         schedule::{Origin, Schedule},
     },
 };
@@ -100,7 +100,7 @@ impl Explore {
             keep_going: self.keep_going,
         };
         let mut report = ExploreReport::default();
-        let launcher = self.target.launcher();
+        let launcher = self.target.launcher(Device::Sim);
         let result = launcher.and_then(|l| explore(l, None, &budget, &self.out, &mut report));
         if let Err(fault) = &result {
             let (message, location) = (format!("{fault:#}"), None);

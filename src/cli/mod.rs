@@ -3,10 +3,13 @@
 mod cc;
 mod demo;
 mod doctor;
+mod driver;
 mod explore;
 mod options;
 mod replay;
 mod run;
+
+use std::io;
 
 use clap::Parser;
 use sim_device::EXIT_REFUSED;
@@ -56,7 +59,10 @@ pub fn main() -> i32 {
         Command::Replay(replay) => replay.execute(),
     };
     result.unwrap_or_else(|fault| {
-        crate::report::terminal::error(&format!("{fault:#}"));
+        // A reader that has seen enough, such as `head`, is not worth a message.
+        if fault.downcast_ref().map(io::Error::kind) != Some(io::ErrorKind::BrokenPipe) {
+            crate::report::terminal::error(&format!("{fault:#}"));
+        }
         options::status_of(&fault)
     })
 }

@@ -10,7 +10,7 @@ use crate::{
     report::json,
     search::{
         files,
-        launch::{Launcher, Runtime, Setup},
+        launch::{Device, Launcher, Runtime, Setup},
         limits,
         program::CannotRun,
     },
@@ -19,18 +19,18 @@ use crate::{
 /// The program, and the machine that it runs on.
 #[derive(clap::Args)]
 pub struct Target {
-    /// Whose OpenMP and OpenACC runtime to use
-    #[arg(long, value_enum, default_value_t)]
-    runtime: Runtime,
-    /// Simulated GPUs
-    #[arg(long, value_name = "N", default_value_t = Config::default().gpus)]
-    gpus: u32,
+    /// Whose OpenMP and OpenACC runtime to use [default: system]
+    #[arg(long, value_enum)]
+    runtime: Option<Runtime>,
+    /// Simulated GPUs [default: 1]
+    #[arg(long, value_name = "N")]
+    gpus: Option<u32>,
     /// The shape of each GPU, as any part of sm_80,multiprocessors=2,memory=8G
     #[arg(long, value_name = "SPEC", value_parser = parse_gpu)]
     gpu: Option<GpuSpec>,
-    /// CPUs that the program sees
-    #[arg(long, value_name = "N", default_value_t = Config::default().cpus)]
-    cpus: u32,
+    /// CPUs that the program sees [default: 4]
+    #[arg(long, value_name = "N")]
+    cpus: Option<u32>,
     /// Call a run of more scheduler steps than this a hang
     #[arg(long, value_name = "N")]
     max_steps: Option<u64>,
@@ -40,15 +40,25 @@ pub struct Target {
 }
 
 impl Target {
-    pub fn launcher(&self) -> Result<Launcher> {
+    pub fn shapes_the_simulator(&self) -> bool {
+        self.gpus.or(self.cpus).is_some() || self.gpu.is_some() || self.max_steps.is_some()
+    }
+
+    pub fn launcher(&self, device: Device) -> Result<Launcher> {
+        let usual = Config::default();
         let config = Config {
-            gpus: self.gpus,
-            gpu: self.gpu.clone().unwrap_or_default(),
-            cpus: self.cpus,
+            gpus: self.gpus.unwrap_or(usual.gpus),
+            gpu: self.gpu.clone().unwrap_or(usual.gpu),
+            cpus: self.cpus.unwrap_or(usual.cpus),
             max_steps: self.max_steps,
         };
         limits::check(&config)?;
-        Launcher::new(Setup::new(self.command.clone(), self.runtime, config))
+        let runtime = self.runtime.unwrap_or(match device {
+            Device::Sim => Runtime::default(),
+            Device::Cuda | Device::CudaOnSim => Runtime::Builtin,
+        });
+        let setup = Setup::new(self.command.clone(), runtime, config);
+        Launcher::new(Setup { device, ..setup })
     }
 }
 
@@ -82,7 +92,7 @@ fn parse_size(text: &str) -> Option<u64> {
 }
 
 /// Where the result goes as JSON.
-#[derive(clap::Args, Default)]
+#[derive(clap::Args)]
 pub struct Report {
     /// Write the result to FILE as JSON
     #[arg(long, value_name = "FILE")]
@@ -90,19 +100,40 @@ pub struct Report {
 }
 
 impl Report {
-    /// Checks the path, and ties it to the present directory.
     pub fn prepare(&mut self) -> Result<()> {
-        if let Some(path) = &mut self.report {
-            files::check_writable(path)?;
-            *path = std::path::absolute(&path)?;
-        }
-        Ok(())
+        prepare(&mut self.report)
     }
 
     pub fn write(&self, report: impl Serialize) -> Result<()> {
         let path = self.report.as_ref();
         path.map_or(Ok(()), |path| json::write(path, report))
     }
+}
+
+/// Where the result and the events of a single run go.
+#[derive(clap::Args)]
+pub struct Outputs {
+    #[command(flatten)]
+    pub report: Report,
+    /// Write every event to FILE, one to a line
+    #[arg(long, value_name = "FILE")]
+    pub events: Option<PathBuf>,
+}
+
+impl Outputs {
+    pub fn prepare(&mut self) -> Result<()> {
+        self.report.prepare()?;
+        prepare(&mut self.events)
+    }
+}
+
+/// Checks an output's path, and ties it to the present directory.
+fn prepare(path: &mut Option<PathBuf>) -> Result<()> {
+    if let Some(path) = path {
+        files::check_writable(path)?;
+        *path = std::path::absolute(&path)?;
+    }
+    Ok(())
 }
 
 /// The exit status for an error of the command's own.

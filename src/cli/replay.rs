@@ -9,7 +9,7 @@ use std::{
 use anyhow::{Context, Result};
 
 use super::{
-    options::Report,
+    options::Outputs,
     run::{conclude, show},
 };
 use crate::{
@@ -27,7 +27,7 @@ pub struct Arguments {
     /// A file that `explore` or `run --record` wrote
     schedule: PathBuf,
     #[command(flatten)]
-    report: Report,
+    outputs: Outputs,
     /// Run this, in the current directory, in place of the recorded command
     #[arg(value_name = "PROGRAM", last = true)]
     command: Vec<OsString>,
@@ -35,14 +35,23 @@ pub struct Arguments {
 
 impl Arguments {
     pub fn execute(mut self) -> Result<i32> {
-        self.report.prepare()?;
-        conclude(replay(&self.schedule, self.command, None), &self.report)
+        self.outputs.prepare()?;
+        let keep_events = self.outputs.events.is_some();
+        conclude(
+            replay(&self.schedule, self.command, None, keep_events),
+            &self.outputs,
+        )
     }
 }
 
 /// Replays the schedule at `path`, with its own command if `command` is empty. `input` takes the
 /// place of standard input.
-pub fn replay(path: &Path, command: Vec<OsString>, input: Option<Input>) -> Result<Run> {
+pub fn replay(
+    path: &Path,
+    command: Vec<OsString>,
+    input: Option<Input>,
+    keep_events: bool,
+) -> Result<Run> {
     let schedule = Schedule::load(path)?;
     let mut setup = schedule.setup();
     let mut place = String::new();
@@ -61,7 +70,8 @@ pub fn replay(path: &Path, command: Vec<OsString>, input: Option<Input>) -> Resu
     let command = terminal::quote(&setup.command);
     terminal::say(&format!("replaying{place}: {variables}{command}"));
 
-    let launcher = Launcher::new(setup)?;
+    let mut launcher = Launcher::new(setup)?;
+    launcher.keep_events = keep_events;
     let replay = Replay::new(&schedule, &launcher, input)?;
     replay.changes.iter().for_each(|c| terminal::warning(c));
     let mut run = replay.run()?;

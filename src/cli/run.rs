@@ -2,15 +2,18 @@
 
 use std::{path::PathBuf, time::Duration};
 
-use anyhow::Result;
+use anyhow::{Result, anyhow, ensure};
 
-use super::options::{Report, Target, status_of};
+use super::{
+    driver,
+    options::{Outputs, Target, status_of},
+};
 use crate::{
-    report::{json::RunReport, symbols::Symbols, terminal},
+    report::{events, json::RunReport, symbols::Symbols, terminal},
     search::{
         files,
         input::Input,
-        launch::{self, DEFAULT_SEED, Run},
+        launch::{self, DEFAULT_SEED, Device, Run},
         program::Program,
         schedule::{Origin, Schedule},
     },
@@ -19,24 +22,16 @@ use crate::{
 /// How long a recording waits for a pipe to begin before it hands it to the program unread.
 const PATIENCE: Duration = Duration::from_millis(200);
 
-/// Where kernels run.
-#[derive(Clone, Copy, Default, clap::ValueEnum)]
-enum Device {
-    /// The simulator
-    #[default]
-    Sim,
-}
-
 #[derive(clap::Args)]
 pub struct Arguments {
     /// The schedule, as `explore` prints it. 0 is the default one
-    #[arg(long, value_name = "N", default_value_t = DEFAULT_SEED)]
-    seed: u64,
+    #[arg(long, value_name = "N")]
+    seed: Option<u64>,
     /// Save the schedule to FILE, for `replay`
     #[arg(long, value_name = "FILE")]
     record: Option<PathBuf>,
     #[command(flatten)]
-    report: Report,
+    outputs: Outputs,
     /// Where kernels run
     #[arg(long, value_enum, default_value_t)]
     device: Device,
@@ -46,26 +41,35 @@ pub struct Arguments {
 
 impl Arguments {
     pub fn execute(mut self) -> Result<i32> {
-        self.report.prepare()?;
-        let run = match self.device {
-            Device::Sim => self.simulate(),
-        };
-        conclude(run, &self.report)
+        self.outputs.prepare()?;
+        conclude(self.run(), &self.outputs)
     }
 
-    fn simulate(&self) -> Result<Run> {
-        let launcher = self.target.launcher()?;
+    fn run(&self) -> Result<Run> {
+        let mut launcher = self.target.launcher(self.device)?;
+        launcher.keep_events = self.outputs.events.is_some();
+        if self.device == Device::Cuda {
+            let is_scheduled = self.seed.is_some() || self.record.is_some() || launcher.keep_events;
+            ensure!(
+                !is_scheduled && !self.target.shapes_the_simulator(),
+                "--seed, --record, --events, --max-steps, --cpus, --gpus and --gpu are for the \
+                 simulator, and do not go with --device cuda"
+            );
+            driver::real_gpus()
+                .map_err(|why| anyhow!("{why:#}\nLeave out --device cuda to use the simulator."))?;
+        }
+        let seed = self.seed.unwrap_or(DEFAULT_SEED);
         let (mut input, mut recording) = (Input::Live, None);
         if let Some(path) = &self.record {
             files::check_writable(path)?;
             input = Input::capture(Some(PATIENCE))?;
             recording = Some((path, Origin::of(&launcher, &input)?));
         }
-        let mut run = launcher.run(launch::source(self.seed), &input)?;
+        let mut run = launcher.run(launch::source(seed), &input)?;
         show(&mut run, &launcher.program);
         if let Some((path, origin)) = recording {
             terminal::inexact(&run.outcome.inexact);
-            Schedule::new(&launcher.setup, origin, self.seed, &run)?.save(path)?;
+            Schedule::new(&launcher.setup, origin, seed, &run)?.save(path)?;
         }
         Ok(run)
     }
@@ -86,7 +90,7 @@ pub fn show(run: &mut Run, program: &Program) {
 }
 
 /// Writes the report, even of a run that never began, so that an old one is not taken for it.
-pub fn conclude(run: Result<Run>, report: &Report) -> Result<i32> {
+pub fn conclude(run: Result<Run>, outputs: &Outputs) -> Result<i32> {
     let run = run.unwrap_or_else(|fault| {
         let (mut run, message) = (Run::default(), format!("{fault:#}"));
         terminal::error(&message);
@@ -94,6 +98,9 @@ pub fn conclude(run: Result<Run>, report: &Report) -> Result<i32> {
         run.status = status_of(&fault);
         run
     });
-    report.write(RunReport::from(&run))?;
+    outputs.report.write(RunReport::from(&run))?;
+    if let Some(path) = &outputs.events {
+        events::write(path, &run.outcome.events)?;
+    }
     Ok(run.status)
 }

@@ -9,7 +9,7 @@ use std::{
     process::{Child, Command, Stdio},
 };
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use rustix::process::{Resource, Rlimit, Signal, getrlimit};
 use serde::{Deserialize, Serialize};
 use sim_device::{
@@ -19,6 +19,7 @@ use sim_device::{
 
 use super::{
     environment::{self, Variables},
+    faces::Faces,
     input::Input,
     library,
     program::{CannotRun, Program},
@@ -28,6 +29,10 @@ use super::{
 /// The seed that stands for the default schedule.
 pub const DEFAULT_SEED: u64 = 0;
 const USUAL_STACK: u64 = 8 << 20;
+/// Tells the builtin runtime which back end to use.
+const DEVICE: &str = "DEJAWARP_DEVICE";
+/// The journal's path in a run without the scheduler, where only the totals are kept.
+const TALLY: &str = "DEJAWARP_TALLY";
 
 /// Whose OpenMP and OpenACC runtime the program uses.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
@@ -36,6 +41,21 @@ pub enum Runtime {
     /// The one that the program was linked with, on the simulator's CUDA driver
     #[default]
     System,
+    /// dejawarp's own
+    Builtin,
+}
+
+/// Where kernels run.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "kebab-case")]
+pub enum Device {
+    /// The simulator
+    #[default]
+    Sim,
+    /// A real GPU, with the builtin runtime and no scheduler
+    Cuda,
+    /// The simulator, reached through the builtin runtime's back end for real GPUs
+    CudaOnSim,
 }
 
 /// Everything but the schedule and standard input that decides a run's result.
@@ -46,6 +66,7 @@ pub struct Setup {
     /// The values of the [recorded](environment::is_recorded) variables.
     pub variables: Variables,
     pub runtime: Runtime,
+    pub device: Device,
     pub config: Config,
     /// Bytes, or `None` for no limit. It moves every mapping in the process.
     pub stack_limit: Option<u64>,
@@ -61,9 +82,19 @@ impl Setup {
             command,
             variables: environment::recorded(),
             runtime,
+            device: Device::Sim,
             config,
             stack_limit: current.map(|limit| limit.max(usual)),
         }
+    }
+
+    pub fn faces(&self) -> Result<Faces> {
+        Ok(match (self.runtime, self.device) {
+            (Runtime::System, Device::Sim) => Faces::Driver,
+            (Runtime::System, _) => bail!("only the builtin runtime can use that device"),
+            (Runtime::Builtin, Device::Cuda) => Faces::Runtime,
+            (Runtime::Builtin, _) => Faces::Both,
+        })
     }
 }
 
@@ -92,16 +123,24 @@ pub fn fix_addresses() -> io::Result<()> {
 pub struct Launcher {
     pub setup: Setup,
     pub program: Program,
+    /// Whether outcomes list every event.
+    pub keep_events: bool,
     library: PathBuf,
 }
 
 impl Launcher {
     pub fn new(setup: Setup) -> Result<Self> {
-        let library = library::unpack()?;
+        let faces = setup.faces()?;
+        let library = library::unpack(faces)?;
         let name = setup.command.first().context("the command is empty")?;
+        let program = Program::find(name, &library)?;
+        if faces == Faces::Driver {
+            program.check_plugin(&library)?;
+        }
         Ok(Self {
-            program: Program::find(name, &library)?,
+            program,
             setup,
+            keep_events: false,
             library,
         })
     }
@@ -119,12 +158,26 @@ impl Launcher {
         let plan = Plan {
             config: setup.config.clone(),
             source,
-            ..Plan::default()
+            keep_events: self.keep_events,
         };
         let journal = Journal::create(&plan).context("cannot make the run's journal")?;
         let mut variables = environment::preloading(&self.library, &setup.variables);
-        variables.insert(journal::VARIABLE.into(), journal.path().into());
-        environment::pad(&mut variables, &self.program.path, &setup.command);
+        variables.retain(|name, _| {
+            ![DEVICE, TALLY, journal::VARIABLE]
+                .iter()
+                .any(|own| name == own)
+        });
+        if setup.device != Device::Sim {
+            variables.insert(DEVICE.into(), "cuda".into());
+        }
+        let mut stack = getrlimit(Resource::Stack);
+        let inexact = if setup.device == Device::Cuda {
+            variables.insert(TALLY.into(), journal.path().into());
+            vec!["it ran on a real GPU".into()]
+        } else {
+            variables.insert(journal::VARIABLE.into(), journal.path().into());
+            self.fix_layout(&mut variables, &mut stack)
+        };
 
         let mut command = Command::new(&self.program.path);
         command.arg0(&setup.command[0]).args(&setup.command[1..]);
@@ -133,16 +186,6 @@ impl Launcher {
             command.stdout(file.try_clone()?).stderr(file.try_clone()?);
         }
 
-        let mut inexact = Vec::new();
-        if fix_addresses().is_err() {
-            inexact.push("this system does not let address randomisation be turned off".into());
-        }
-        let mut stack = getrlimit(Resource::Stack);
-        if setup.stack_limit.unwrap_or(u64::MAX) <= stack.maximum.unwrap_or(u64::MAX) {
-            stack.current = setup.stack_limit;
-        } else {
-            inexact.push("this system does not allow the recorded stack limit".into());
-        }
         let parent = rustix::process::getpid();
         let prepare = move || {
             rustix::process::setrlimit(Resource::Stack, stack)?;
@@ -163,6 +206,21 @@ impl Launcher {
             journal,
             inexact,
         })
+    }
+
+    /// Arranges for the same addresses in every run, and returns the reasons if it cannot.
+    fn fix_layout(&self, variables: &mut Variables, stack: &mut Rlimit) -> Vec<String> {
+        let (setup, mut inexact) = (&self.setup, Vec::new());
+        environment::pad(variables, &self.program.path, &setup.command);
+        if fix_addresses().is_err() {
+            inexact.push("this system does not let address randomisation be turned off".into());
+        }
+        if setup.stack_limit.unwrap_or(u64::MAX) <= stack.maximum.unwrap_or(u64::MAX) {
+            stack.current = setup.stack_limit;
+        } else {
+            inexact.push("this system does not allow the recorded stack limit".into());
+        }
+        inexact
     }
 }
 

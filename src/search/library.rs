@@ -15,12 +15,10 @@ use anyhow::{Context, Result, bail, ensure};
 use object::{Object, read::elf::ElfFile64};
 use rustix::fs::StatVfsMountFlags;
 
+use super::faces::Faces;
+
 /// The file's own name, by which it is preloaded.
 pub const NAME: &str = "libdejawarp.so";
-/// The name that programs record for the CUDA driver.
-pub const DRIVER: &str = "libcuda.so.1";
-/// The loader sees that these are one file, and keeps one instance.
-const ALIASES: [&str; 2] = [DRIVER, "libcuda.so"];
 
 /// The finished shared object, which `build.rs` gives to the command's link.
 fn embedded() -> &'static [u8] {
@@ -35,15 +33,15 @@ fn embedded() -> &'static [u8] {
     unsafe { std::slice::from_raw_parts(start, end.addr() - start.addr()) }
 }
 
-/// Returns the directory that holds the shared object under all its names.
-pub fn unpack() -> Result<PathBuf> {
+/// Returns the directory that holds the shared object with these faces, under all their names.
+pub fn unpack(faces: Faces) -> Result<PathBuf> {
     let elf = ElfFile64::<object::LittleEndian>::parse(embedded())?;
     let id = elf.build_id()?.context("the library has no build id")?;
     let key: String = id.iter().map(|byte| format!("{byte:02x}")).collect();
 
     let mut faults = String::new();
     for root in roots() {
-        match unpack_in(&root, &key) {
+        match unpack_in(&root, &key, faces) {
             Ok(directory) => return Ok(directory),
             Err(fault) => faults += &format!("\n{}: {fault:#}", root.display()),
         }
@@ -65,7 +63,7 @@ fn roots() -> impl Iterator<Item = PathBuf> {
     roots.filter(|root| root.is_absolute())
 }
 
-fn unpack_in(root: &Path, key: &str) -> Result<PathBuf> {
+fn unpack_in(root: &Path, key: &str, faces: Faces) -> Result<PathBuf> {
     if let Some(existing) = root.ancestors().find_map(|path| path.canonicalize().ok()) {
         check_ancestors(&existing)?;
     }
@@ -74,8 +72,8 @@ fn unpack_in(root: &Path, key: &str) -> Result<PathBuf> {
     let root = root.canonicalize()?;
     check_usable(&root)?;
 
-    let directory = root.join(key);
-    if is_whole(&directory) {
+    let directory = root.join(key).join(faces.name());
+    if is_whole(&directory, faces) {
         return Ok(directory);
     }
     private.create(&directory)?;
@@ -84,7 +82,7 @@ fn unpack_in(root: &Path, key: &str) -> Result<PathBuf> {
         fs::remove_file(&path)?;
     }
     let mut staging = tempfile::NamedTempFile::new_in(&directory)?;
-    staging.write_all(embedded())?;
+    staging.write_all(&faces.show_only(embedded())?)?;
     staging.as_file().sync_all()?;
     // The first to arrive wins. A file that is in use must not be replaced, or a program that has
     // it under one name would load a second instance under another.
@@ -98,14 +96,14 @@ fn unpack_in(root: &Path, key: &str) -> Result<PathBuf> {
             .map(drop)
             .map_err(|f| f.error),
     )?;
-    for alias in ALIASES {
+    for alias in faces.aliases() {
         unless_present(symlink(NAME, directory.join(alias)))?;
     }
     Ok(directory)
 }
 
-fn is_whole(directory: &Path) -> bool {
-    ALIASES.iter().all(|alias| {
+fn is_whole(directory: &Path, faces: Faces) -> bool {
+    faces.aliases().iter().all(|alias| {
         fs::metadata(directory.join(alias)).is_ok_and(|file| file.len() == embedded().len() as u64)
     })
 }

@@ -2,6 +2,7 @@
 
 pub mod environment;
 pub mod explore;
+pub mod faces;
 pub mod files;
 pub mod input;
 pub mod launch;

@@ -97,12 +97,17 @@ impl Program {
                 }
             }
         }
-        ensure!(
-            !has_kernels || find_plugin(&path, library).is_some(),
-            "{} would run on the host, because libgomp's {PLUGIN} is missing\n{INSTALL_PLUGIN}",
-            path.display()
-        );
         Ok(Self { path, has_kernels })
+    }
+
+    /// Checks that the system's libgomp could reach a GPU.
+    pub fn check_plugin(&self, library: &Path) -> Result<()> {
+        ensure!(
+            !self.has_kernels || find_plugin(&self.path, library).is_some(),
+            "{} would run on the host, because libgomp's {PLUGIN} is missing\n{INSTALL_PLUGIN}",
+            self.path.display()
+        );
+        Ok(())
     }
 
     pub fn fingerprint(&self) -> io::Result<Fingerprint> {

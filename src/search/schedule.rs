@@ -26,7 +26,7 @@ use super::{
     environment,
     files::{self, Fingerprint},
     input::Input,
-    launch::{Launcher, Run, Runtime, Setup},
+    launch::{Device, Launcher, Run, Runtime, Setup},
     limits,
 };
 
@@ -66,6 +66,8 @@ pub struct Schedule {
 #[serde(deny_unknown_fields)]
 struct Options {
     runtime: Runtime,
+    #[serde(default)]
+    device: Device,
     cpus: u32,
     gpus: u32,
     gpu: GpuSpec,
@@ -129,6 +131,7 @@ impl Schedule {
                 .collect(),
             options: Options {
                 runtime: setup.runtime,
+                device: setup.device,
                 cpus: setup.config.cpus,
                 gpus: setup.config.gpus,
                 gpu: setup.config.gpu.clone(),
@@ -155,6 +158,7 @@ impl Schedule {
                 .map(|(name, value)| (name.into(), value.as_os_str().into()))
                 .collect(),
             runtime: options.runtime,
+            device: options.device,
             config: Config {
                 gpus: options.gpus,
                 gpu: options.gpu.clone(),
@@ -205,6 +209,10 @@ impl Schedule {
         let schedule: Self = from_json(bytes)?;
         ensure!(!schedule.command.is_empty(), "its `command` is empty");
         limits::check(&schedule.setup().config).context("its `options` are wrong")?;
+        ensure!(
+            schedule.options.device != Device::Cuda,
+            "a run on a real GPU cannot be replayed"
+        );
         for name in schedule.environment.keys() {
             ensure!(
                 environment::is_recorded(name.as_ref()),

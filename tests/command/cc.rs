@@ -37,6 +37,7 @@ fn the_flags_follow_the_compiler_and_the_users_own() {
         ("cc @flags a.c", offload, true),
         ("ccache gcc -fopenmp a.c", offload, true),
         ("gcc -fopenacc a.c", "-no-pie", true),
+        ("gcc a.o /usr/lib/libgomp.so", "-fopenmp", true),
         ("gcc -fopenacc -fPIC -c a.c", "-fno-pie", false),
         ("gcc -fopenacc -shared a.o", "-no-pie", false),
         ("gcc -fopenacc a.c", fortran, false),
@@ -81,10 +82,11 @@ fn separate_steps_and_shared_libraries_offload() {
 #[test]
 fn a_driver_program_needs_only_the_drivers_name() {
     let source = r#"#include <pthread.h>
+        #include <omp.h>
         #include "driver.h"
         pthread_mutex_t lock;
-        int main(void) { pthread_mutex_lock(&lock); return cuInit(0); }"#;
-    let sandbox = Sandbox::with(source, &["-lcuda"]);
+        int main(void) { pthread_mutex_lock(&lock); return cuInit(omp_in_parallel()); }"#;
+    let sandbox = Sandbox::with(source, &["-lcuda", "-fopenmp"]);
     sandbox.call("run ./program").exits(0);
     let needs = sandbox.shell("readelf -dV program").exits(0).stdout;
     assert!(needs.contains("[libcuda.so.1]"), "{needs}");

@@ -20,7 +20,9 @@ fn library(sandbox: &Sandbox, variables: &str) -> PathBuf {
 #[test]
 fn the_embedded_library_is_the_one_just_built() {
     let sandbox = Sandbox::new();
-    let folder = library(&sandbox, "XDG_CACHE_HOME=$PWD");
+    let printed = sandbox.shell("XDG_CACHE_HOME=$PWD dejawarp cc --dry-run gcc -lcuda");
+    let words = shlex::split(&printed.stdout).unwrap();
+    let folder = PathBuf::from(words[1].strip_prefix("-L").unwrap());
     let built = fs::read(env!("DEJAWARP_SHARED_OBJECT")).unwrap();
     for name in ["libdejawarp.so", "libcuda.so.1", "libcuda.so"] {
         assert!(fs::read(folder.join(name)).unwrap() == built, "{name}");
@@ -35,7 +37,7 @@ fn many_first_runs_at_once_all_work() {
     assert_eq!(fs::read_dir(sandbox.path("dejawarp")).unwrap().count(), 1);
 
     // A cleaner of old files may take any part of it.
-    sandbox.shell("rm dejawarp/*/libdejawarp.so").exits(0);
+    sandbox.shell("rm dejawarp/*/*/libdejawarp.so").exits(0);
     assert_eq!(sandbox.shell(line).exits(0).stderr, "");
 }
 
@@ -58,7 +60,12 @@ fn a_cache_that_is_unsafe_or_unusable_is_passed_over() {
 fn the_doctor_gives_each_fault_its_fix() {
     let sandbox = Sandbox::with(OFFLOADS, &["-fopenacc"]);
     let healthy = sandbox.call("doctor ./program").exits(0).stdout;
-    assert!(healthy.lines().all(|l| l.starts_with("ok")), "{healthy}");
+    assert!(
+        healthy
+            .lines()
+            .all(|l| l.starts_with("ok") || l.contains("real GPU")),
+        "{healthy}"
+    );
     assert!(healthy.contains("has PTX"), "{healthy}");
 
     let bare = sandbox.shell("own=$(command -v dejawarp); PATH=/absent $own doctor");

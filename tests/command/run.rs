@@ -28,6 +28,48 @@ fn the_report_has_its_keys() {
 }
 
 #[test]
+fn a_run_and_its_replay_list_the_same_events() {
+    let sandbox = Sandbox::with(OFFLOADS, &["-fopenacc"]);
+    sandbox
+        .call("run --seed 5 --record s.json --events run ./program")
+        .exits(0);
+    sandbox.call("replay s.json --events replay").exits(0);
+    let events = sandbox.shell("cmp run replay && cat run").exits(0).stdout;
+    assert!(
+        events.contains("main thread  queues kernel main$_omp_fn$0"),
+        "{events}"
+    );
+}
+
+#[test]
+fn a_driver_without_a_gpu_is_refused_for_the_cuda_device() {
+    let sandbox = Sandbox::with(EMPTY, &[]);
+    sandbox.compile(
+        "int cuInit(int flags) { return 100; }",
+        &["-shared"],
+        "libcuda.so.1",
+    );
+    let run = sandbox.shell("LD_LIBRARY_PATH=$PWD dejawarp run --device cuda ./program");
+    run.exits(125)
+        .says("no GPU to offer: cuInit gave error 100");
+}
+
+#[test]
+fn the_system_runtime_is_not_hidden_by_ours() {
+    let source = r#"#include <dlfcn.h>
+        #include <omp.h>
+        int main(void) {
+            Dl_info found;
+            dladdr(dlsym(RTLD_DEFAULT, "omp_get_level"), &found);
+            printf("%s", strrchr(found.dli_fname, '/'));
+            return omp_get_level();
+        }"#;
+    let sandbox = Sandbox::with(source, &["-fopenmp", "-D_GNU_SOURCE"]);
+    let run = sandbox.call("run --runtime system ./program");
+    assert_eq!(run.exits(0).stdout, "/libgomp.so.1");
+}
+
+#[test]
 fn a_signal_gives_128_plus_its_number() {
     let run = Sandbox::with("int main(void) { abort(); }", &[]).report(&["run", "./program"]);
     assert_eq!(run.exits(134).says("signal 6").report["status"], 134);
@@ -66,6 +108,11 @@ fn bad_usage_gives_125() {
         ("run", "<PROGRAM>"),
         ("run --frobnicate -- ./program", "--frobnicate"),
         ("run --runtime other ./program", "possible values"),
+        (
+            "run --device cuda --runtime system ./program",
+            "only the builtin",
+        ),
+        ("run --device cuda --seed 1 ./program", "for the simulator"),
         ("run --gpus 0 ./program", "from 1 to 16"),
         ("run --gpu sm_80,colour=red ./program", "colour=red"),
         ("run --gpu memory=lots ./program", "512M or 8G"),

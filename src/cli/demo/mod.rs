@@ -33,7 +33,7 @@ pub fn launcher(fixed: bool) -> Result<Launcher> {
     let own = env::current_exe().context("cannot find dejawarp's own executable")?;
     let mut command: Vec<OsString> = vec![own.into(), PROGRAM.into()];
     command.extend(fixed.then(|| "--fixed".into()));
-    Launcher::new(Setup::new(command, Runtime::default(), Config::default()))
+    Launcher::new(Setup::new(command, Runtime::System, Config::default()))
 }
 
 impl Demo {
@@ -53,7 +53,12 @@ impl Demo {
         let failure = found.failures.first().context("no schedule failed")?;
 
         terminal::say("\n3. `replay` takes that schedule again, and fails in the same way.");
-        let again = replay::replay(failure.schedule.as_ref(), Vec::new(), Some(Input::Empty))?;
+        let again = replay::replay(
+            failure.schedule.as_ref(),
+            Vec::new(),
+            Some(Input::Empty),
+            false,
+        )?;
         ensure!(again.status == failure.status, "the replay was not exact");
         terminal::say(&format!(
             "digest of the events: {} when explored, {} when replayed",

@@ -2,29 +2,16 @@
 //! second copy of itself.
 
 use std::{
-    ffi::{CStr, CString, c_char, c_int, c_void},
-    mem::transmute,
+    ffi::{CStr, CString, c_char, c_int},
     ptr::null_mut,
 };
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 
-use crate::search::library::DRIVER;
+use crate::cli::driver::{Driver, Handle, call};
 
 const KERNELS: &str = include_str!("kernels.ptx");
 const COUNT: u32 = 100;
-
-type Handle = *mut c_void;
-
-/// Calls a function of the driver, and returns from the caller if it fails.
-macro_rules! call {
-    ($driver:expr, $name:ident($($argument:expr => $type:ty),*)) => {{
-        let address = $driver.find(stringify!($name))?;
-        let function = transmute::<Handle, unsafe extern "C" fn($($type),*) -> c_int>(address);
-        let result = function($($argument),*);
-        ensure!(result == 0, "{} gave error {result}", stringify!($name));
-    }};
-}
 
 #[derive(clap::Args)]
 pub struct Program {
@@ -45,23 +32,7 @@ impl Program {
     }
 }
 
-struct Driver(Handle);
-
 impl Driver {
-    fn open() -> Result<Self> {
-        // SAFETY: the name is a C string, and the driver asks nothing of whoever loads it.
-        let library = unsafe { libc::dlopen(CString::new(DRIVER)?.as_ptr(), libc::RTLD_NOW) };
-        ensure!(!library.is_null(), "cannot load {DRIVER}");
-        Ok(Self(library))
-    }
-
-    fn find(&self, name: &str) -> Result<Handle> {
-        // SAFETY: the library is open, and the name is a C string.
-        let address = unsafe { libc::dlsym(self.0, CString::new(name)?.as_ptr()) };
-        ensure!(!address.is_null(), "{DRIVER} has no {name}");
-        Ok(address)
-    }
-
     fn sum(&self, fixed: bool) -> Result<u32> {
         let [mut context, mut module, mut first, mut second, mut filled] = [null_mut(); 5];
         let (text, mut values, mut sum) = (CString::new(KERNELS)?, 0, 0);
