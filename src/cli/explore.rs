@@ -224,19 +224,16 @@ impl Session<'_> {
         let (launcher, out) = (&self.explorer.launcher, self.out);
         fs::create_dir_all(out)
             .with_context(|| format!("cannot make {} (see --out)", out.display()))?;
-        let path = |extension: &str| {
-            let mut name = OsString::from(launcher.program.path.file_name().unwrap_or_default());
-            name.push(format!("-{}.{extension}", trial.seed));
-            out.join(name)
-        };
+        let mut stem = OsString::from(launcher.program.path.file_name().unwrap_or_default());
+        stem.push(format!("-{}", trial.seed));
         let mut setup = launcher.setup.clone();
         setup.config.max_steps = trial.max_steps;
-        let schedule = path("json");
-        Schedule::new(&setup, self.origin, trial.seed, &trial.run)?.save(&schedule)?;
+        let schedule = Schedule::new(&setup, self.origin, trial.seed, &trial.run)?;
+        let schedule = schedule.save_in(out, &stem)?;
         if self.input_file.is_none()
             && let Some(mut input) = self.explorer.input.open()?
         {
-            let copy = self.input_file.insert(path("stdin"));
+            let copy = self.input_file.insert(schedule.with_extension("stdin"));
             files::write(copy, |out| io::copy(&mut input, out).map(drop))?;
         }
 

@@ -109,14 +109,15 @@ pub fn source(seed: u64) -> Source {
 /// Turns address randomisation off for the programs that this thread starts from now on.
 pub fn fix_addresses() -> io::Result<()> {
     // SAFETY: `personality` takes and returns plain numbers. All ones asks without changing.
-    let result = unsafe {
-        let current = libc::personality(0xffff_ffff).max(0);
-        libc::personality((current | libc::ADDR_NO_RANDOMIZE) as _)
-    };
-    match result {
+    let personality = |value: i32| match unsafe { libc::personality(value as u32 as _) } {
         -1 => Err(io::Error::last_os_error()),
-        _ => Ok(()),
+        previous => Ok(previous),
+    };
+    let current = personality(-1)?;
+    if current & libc::ADDR_NO_RANDOMIZE == 0 {
+        personality(current | libc::ADDR_NO_RANDOMIZE)?;
     }
+    Ok(())
 }
 
 /// A program that is ready to run any number of times.

@@ -10,7 +10,7 @@ use std::{
     fs::File,
     io::{self, Read, Write},
     os::unix::ffi::{OsStrExt, OsStringExt},
-    path::Path,
+    path::{Path, PathBuf},
 };
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
@@ -76,7 +76,7 @@ struct Options {
 }
 
 /// A string of the operating system's: JSON text where it is UTF-8, and an array of bytes where not.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
 #[serde(untagged, expecting = "expected a string, or an array of bytes")]
 pub enum Text {
     Unicode(String),
@@ -167,6 +167,31 @@ impl Schedule {
             },
             stack_limit: options.stack_limit,
         }
+    }
+
+    /// Saves the schedule in `directory` as `STEM.json`, and returns its path. A number is added to
+    /// the name where that would replace anything but an earlier recording of the same test.
+    pub fn save_in(&self, directory: &Path, stem: &OsStr) -> Result<PathBuf> {
+        let mut number = 1;
+        loop {
+            let mut name = stem.to_owned();
+            if number > 1 {
+                name.push(format!("-{number}"));
+            }
+            name.push(".json");
+            let path = directory.join(name);
+            if !path.exists() || Self::load(&path).is_ok_and(|old| self.is_same_test(&old)) {
+                return self.save(&path).map(|()| path);
+            }
+            number += 1;
+        }
+    }
+
+    fn is_same_test(&self, other: &Self) -> bool {
+        self.command == other.command
+            && self.directory == other.directory
+            && self.environment == other.environment
+            && self.stdin == other.stdin
     }
 
     pub fn save(&self, path: &Path) -> Result<()> {

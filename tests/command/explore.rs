@@ -38,6 +38,18 @@ fn the_printed_command_replays_the_failure() {
 }
 
 #[test]
+fn one_tests_schedule_does_not_replace_anothers() {
+    let sandbox = Sandbox::with("int main(void) { return 1; }", &[]);
+    for (argument, name) in [("a", "0"), ("b", "0-2"), ("a", "0"), ("b", "0-2")] {
+        let path = format!("dejawarp-out/program-{name}.json");
+        sandbox
+            .call(&format!("explore ./program {argument}"))
+            .says(&path);
+        assert_eq!(sandbox.json(&path)["command"][1], argument);
+    }
+}
+
+#[test]
 fn every_run_has_the_same_input() {
     let sandbox = Sandbox::with(READS, &[]);
     sandbox.write("input", "9\n5\n");

@@ -183,6 +183,19 @@ fn addresses_do_not_depend_on_the_environment() {
 }
 
 #[test]
+fn a_system_that_insists_on_random_addresses_makes_a_run_inexact() {
+    let sandbox = Sandbox::with(EMPTY, &[]);
+    sandbox.compile(
+        "int personality(long flags) { return -1; }",
+        &["-shared"],
+        "refuse.so",
+    );
+    let line = "LD_PRELOAD=./refuse.so dejawarp run --report r.json --record s.json ./program";
+    sandbox.shell(line).exits(0).says("may not be exact");
+    assert_eq!(sandbox.json("r.json")["exact"], false);
+}
+
+#[test]
 fn a_raised_stack_limit_is_kept_and_replayed() {
     let source = "int main(void) { volatile char big[20 << 20]; return big[0] = 0; }";
     let sandbox = Sandbox::with(source, &[]);
