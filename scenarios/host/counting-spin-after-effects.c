@@ -1,9 +1,11 @@
 // A program that has changed the world is not started again: its counting wait ends, inexactly.
 //@ flags: -pthread
-//@ stdout: wrote 1 byte
+//@ stdout: ran once
 //@ inexact
 #include <pthread.h>
 #include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 static volatile int ready;
 static volatile long turns;
@@ -14,10 +16,9 @@ static void *set(void *unused) {
 }
 
 int main(void) {
-  FILE *log = tmpfile();
-  fputc('x', log);
+  if (mkdir("made", 0700)) return 1;
   pthread_t setter;
   pthread_create(&setter, NULL, set, NULL);
   while (!ready) turns++;
-  printf("wrote %ld byte\n", ftell(log));
+  if (rmdir("made") == 0) puts("ran once");
 }

@@ -22,6 +22,12 @@ int main(void) {
 #pragma omp parallel reduction(| : cpus)
   cpus |= 1 << sched_getcpu();
   printf("threads are on CPUs %x\n", cpus);
+  CPU_ZERO(&set);
+  CPU_SET(11, &set);
+  assert(sched_setaffinity(0, sizeof set, &set) == -1);
+  CPU_SET(9, &set);
+  assert(sched_setaffinity(0, sizeof set, &set) == 0 && sched_getcpu() == 9);
+  assert(sched_getaffinity(0, sizeof set, &set) == 0 && CPU_COUNT(&set) == 1);
 
   unsigned long random[3] = {*(unsigned long *)getauxval(AT_RANDOM)};
   assert(getrandom(&random[1], 8, 0) == 8);

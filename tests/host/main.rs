@@ -127,6 +127,22 @@ fn a_seed_repeats_under_load_and_seeds_differ() {
 }
 
 #[test]
+fn a_run_that_starts_again_leaves_each_file_as_one_run_would() {
+    let sandbox = built("logger");
+    let text = |name| fs::read_to_string(sandbox.path(name)).unwrap();
+    let run = || sandbox.report(&["run", "--", "./logger"]).exits(0).report;
+    fs::write(sandbox.path("replaced"), "old\n").unwrap();
+    assert_eq!(run()["exact"], true);
+    assert_eq!([text("appended"), text("replaced")], ["line\n"; 2]);
+    // An append to a file that was there cannot be taken back.
+    assert_eq!(run()["exact"], false);
+    assert_eq!(
+        [text("appended"), text("replaced")],
+        ["line\nline\n", "line\n"]
+    );
+}
+
+#[test]
 fn input_that_never_comes_does_not_hold_up_the_other_threads() {
     let sandbox = built("listener");
     let mut command = sandbox.command(&["run", "--", "./listener"]);

@@ -1,5 +1,6 @@
 // Prints what could give away real time or the kind of stream: the order of threads, pointers,
 // clocks, random bytes, the count of a spin and what is left on the stack.
+#include <poll.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -41,6 +42,7 @@ static void *work(void *name) {
 }
 
 int main(void) {
+  poll((struct pollfd[]){{.fd = 0}, {.fd = 1}, {.fd = 2}}, 3, 0);
   printf("first line\n");
   pthread_t threads[3];
   char *names[] = {"a", "b", "c"};

@@ -33,13 +33,13 @@ fn next(cache: &AtomicPtr<c_void>, name: &str) -> *mut c_void {
     function
 }
 
-fn arrive(pause: Pause, intent: Option<Intent>) {
+fn arrive(intent: Option<Intent>) {
     if Thread::runs_program() {
         enter(|caller| {
             if let Some(intent) = intent {
                 caller.task().intent = intent;
             }
-            caller.pause(pause);
+            caller.pause(Pause::Point);
         });
     }
 }
@@ -47,20 +47,34 @@ fn arrive(pause: Pause, intent: Option<Intent>) {
 /// Defines functions that pause and then call libc's. Every argument is an integer or a pointer.
 /// They have nothing to drop, so a cancelled thread may unwind through them.
 macro_rules! scheduling_points {
-    ($($name:ident($($argument:ident),*) => $intent:expr;)*) => {$(
-        #[doc = concat!("A scheduling point, and then libc's `", stringify!($name), "`.")]
-        ///
-        /// # Safety
-        /// That function's contract.
-        pub unsafe extern "C-unwind" fn $name($($argument: usize),*) -> c_int {
-            static NEXT: AtomicPtr<c_void> = AtomicPtr::new(std::ptr::null_mut());
-            type Function = unsafe extern "C-unwind" fn($($argument: usize),*) -> c_int;
-            let function = next(&NEXT, concat!(stringify!($name), "\0"));
-            arrive(Pause::Point, $intent);
-            // SAFETY: the function has these arguments, and the caller keeps its contract.
-            unsafe { std::mem::transmute::<*mut c_void, Function>(function)($($argument),*) }
+    ($($name:ident($($argument:ident),*) => $intent:expr;)*) => {
+        struct Originals {
+            $($name: AtomicPtr<c_void>,)*
         }
-    )*};
+
+        static ORIGINALS: Originals = Originals {
+            $($name: AtomicPtr::new(std::ptr::null_mut()),)*
+        };
+
+        /// Finds libc's functions now. Later on, `dlsym` would clear the program's `dlerror`.
+        pub(super) fn find_originals() {
+            $(next(&ORIGINALS.$name, concat!(stringify!($name), "\0"));)*
+        }
+
+        $(
+            #[doc = concat!("A scheduling point, and then libc's `", stringify!($name), "`.")]
+            ///
+            /// # Safety
+            /// That function's contract.
+            pub unsafe extern "C-unwind" fn $name($($argument: usize),*) -> c_int {
+                type Function = unsafe extern "C-unwind" fn($($argument: usize),*) -> c_int;
+                let function = next(&ORIGINALS.$name, concat!(stringify!($name), "\0"));
+                arrive($intent);
+                // SAFETY: the function has these arguments, and the caller keeps its contract.
+                unsafe { std::mem::transmute::<*mut c_void, Function>(function)($($argument),*) }
+            }
+        )*
+    };
 }
 
 scheduling_points! {

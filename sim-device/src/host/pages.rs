@@ -70,6 +70,12 @@ pub unsafe fn unmap(pages: Range<usize>) -> bool {
     unsafe { syscall!(SYS_munmap, pages.start, pages.len()) }.is_ok()
 }
 
+/// Keeps the kernel from backing the first touch of a stack with a huge page.
+pub fn keep_small(pages: Range<usize>) {
+    // SAFETY: this advice changes no contents.
+    _ = unsafe { syscall!(SYS_madvise, pages.start, pages.len(), libc::MADV_NOHUGEPAGE) };
+}
+
 /// Sets the protection of the pages that hold `bytes`.
 ///
 /// # Safety

@@ -21,7 +21,9 @@ use crate::Pause;
 const POLLING_AFTER: Duration = Duration::from_millis(200);
 /// A thread that runs this long with no scheduling point is made to give way wherever it is, in
 /// case it waits in a way that was not recognised.
-const LAST_RESORT: Duration = Duration::from_secs(20);
+const LAST_RESORT: Duration = Duration::from_secs(10);
+/// The run is inexact after that, so there is no more reason to hold back.
+const TIME_SLICE: Duration = Duration::from_millis(2);
 /// Once in this many planted yields in a row, the loop is checked for whether it can end at all.
 const HITS_PER_LOOK: u32 = 256;
 /// The same is first checked after this many sleeps or yields in a row.
@@ -40,10 +42,18 @@ pub fn on_tick(caller: &mut Caller, context: &mut Context) {
     if caller.task().stepping.is_none() {
         let (id, task) = (caller.thread(), caller.task());
         let (stuck, steps) = task.patience.tick(task.pauses, cpu_time, in_loop);
-        if stuck >= LAST_RESORT && caller.world().has_company(id) {
+        let world = caller.world();
+        let limit = if world.interrupts {
+            TIME_SLICE
+        } else {
+            LAST_RESORT
+        };
+        if stuck >= limit && world.has_company(id) {
             let why = "a thread ran for so long without a scheduling point that it was interrupted";
-            caller.machine().inexact(why);
-            caller.pause(Pause::Poll);
+            world.machine.inexact(why);
+            world.interrupts = true;
+            let until = world.machine.now() + stuck;
+            caller.pause(Pause::Block(Some(until)));
         } else if steps > 0 {
             look(caller, context, Trace::new(steps), Some(stuck));
         }

@@ -11,6 +11,7 @@ use std::{
 use super::{
     caller::{Caller, enter},
     calls::system,
+    interpose,
     restart::Restart,
     signal::{self, RESERVED},
     spin::Sites,
@@ -102,6 +103,7 @@ fn make_world(
         },
         random: oorandom::Rand64::new(rerun.process.into()),
         restart: Restart::new(arguments, environment, mask, rerun.output),
+        interrupts: false,
         sites: Sites::new(rerun.yields),
         machine,
     }
@@ -109,6 +111,7 @@ fn make_world(
 
 fn take_over(caller: &mut Caller) {
     sys::detect_registers();
+    interpose::find_originals();
     // SAFETY: `getauxval` has no preconditions.
     let seed = unsafe { libc::getauxval(libc::AT_RANDOM) };
     _ = system::random(caller, Pointer(seed as usize), 16);

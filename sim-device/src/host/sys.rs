@@ -5,7 +5,7 @@
 
 use std::{
     arch::{asm, global_asm},
-    ffi::{c_int, c_long},
+    ffi::{CStr, c_int, c_long},
     ops::Range,
     sync::atomic::{AtomicU8, AtomicU32, Ordering::Relaxed},
     time::Duration,
@@ -276,6 +276,30 @@ pub fn poll(files: &mut [libc::pollfd], timeout: Duration) -> bool {
     ready.is_ok_and(|count| count > 0)
 }
 
+/// Describes the file at `path` in `folder`.
+pub fn status_at(folder: c_int, path: &CStr, flags: c_int) -> Result<libc::stat, c_int> {
+    // SAFETY: all zeros is a `stat`, which is what the call fills in.
+    unsafe {
+        let mut status: libc::stat = std::mem::zeroed();
+        syscall!(
+            SYS_newfstatat,
+            folder,
+            path.as_ptr(),
+            &raw mut status,
+            flags
+        )
+        .and(Ok(status))
+    }
+}
+
+/// Describes an open file.
+pub fn status(file: c_int) -> Result<libc::stat, c_int> {
+    match file {
+        0.. => status_at(file, c"", libc::AT_EMPTY_PATH),
+        _ => Err(libc::EBADF),
+    }
+}
+
 /// Writes all of `bytes`, unless the file refuses them.
 pub fn write_all(file: c_int, mut bytes: &[u8]) {
     while !bytes.is_empty() {
@@ -328,6 +352,11 @@ impl Pointer {
         Ok(0)
     }
 
+    pub fn string<'a>(self) -> Result<&'a CStr, c_int> {
+        // SAFETY: as for `read`.
+        Ok(unsafe { CStr::from_ptr(self.checked()?) })
+    }
+
     pub fn read_optional<T: Copy>(self) -> Result<Option<T>, c_int> {
         (!self.is_null()).then(|| self.read()).transpose()
     }
@@ -337,6 +366,11 @@ impl Pointer {
             true => Ok(0),
             false => self.write(value),
         }
+    }
+
+    pub fn write_array(self, bytes: &[u8]) -> Reply {
+        let write = |(offset, &byte): (usize, &u8)| Self(self.0 + offset).write(byte);
+        (0_usize..).zip(bytes).map(write).sum()
     }
 
     pub fn read_array<T: Copy>(self, count: usize) -> Result<Vec<T>, c_int> {

@@ -62,6 +62,7 @@ impl Thread {
     pub fn new(id: ThreadId) -> Option<&'static Self> {
         const { assert!(size_of::<Self>() <= RECORD) };
         let start = STACKS.map(MAPPING)?;
+        pages::keep_small(start..start + MAPPING);
         let record = (start + MAPPING - RECORD) as *mut Self;
         // SAFETY: the mapping is new, and lasts until `release`.
         unsafe {

@@ -69,6 +69,8 @@ pub struct Task {
     pub signals: Vec<Info>,
     /// Reserved signals that are pending. The kernel cannot be left to block those.
     pub held: Vec<Info>,
+    /// The CPUs that it has asked to run on, if it has.
+    pub cpus: Option<Vec<u32>>,
     pub waiting: Option<Waiting>,
     pub intent: Intent,
     /// The scheduling points that it has passed.
@@ -104,6 +106,7 @@ impl Task {
             signal_stack: NO_SIGNAL_STACK,
             signals: Vec::new(),
             held: Vec::new(),
+            cpus: None,
             waiting: None,
             intent: Intent::Unknown,
             pauses: 0,
@@ -203,6 +206,8 @@ pub struct World {
     pub random: oorandom::Rand64,
     pub restart: Restart,
     pub sites: Sites,
+    /// Whether threads are now interrupted by the clock, wherever they are.
+    pub interrupts: bool,
 }
 
 impl World {

@@ -1,29 +1,21 @@
 //! Calls that make, close, lock and describe file descriptors.
 
-use std::ffi::{CStr, c_int};
+use std::ffi::c_int;
 
 use super::{Call, readiness, system};
 use crate::host::{
     caller::Caller,
     sys::{self, PAGE, Pointer, Reply, syscall},
-    world::{Peer, Waiting},
+    world::{Links, Peer, Waiting},
 };
 
-pub fn is_on_standard_stream(call: &Call) -> bool {
-    use libc::{SYS_fstat, SYS_ioctl, SYS_lseek, SYS_newfstatat, SYS_statx};
-    use libc::{SYS_read, SYS_readv, SYS_write, SYS_writev};
-    let transfers = [SYS_read, SYS_readv, SYS_write, SYS_writev];
-    let queries = [SYS_fstat, SYS_newfstatat, SYS_statx, SYS_ioctl, SYS_lseek];
-    (0..=2).contains(&call.int(0))
-        && (transfers.contains(&call.number) || queries.contains(&call.number))
-}
-
-pub fn describe(file: c_int) -> Result<libc::stat, c_int> {
-    // SAFETY: all zeros is a `stat`, which is what the call fills in.
-    unsafe {
-        let mut status: libc::stat = std::mem::zeroed();
-        syscall!(SYS_fstat, file, &raw mut status).and(Ok(status))
-    }
+/// Whether the program may make more or fewer of these calls as its standard streams are a
+/// terminal, a pipe or a file.
+pub fn depends_on_streams(links: &Links, call: &Call) -> bool {
+    use libc::{SYS_fstat, SYS_ioctl, SYS_lseek, SYS_read, SYS_readv, SYS_write, SYS_writev};
+    let is_inherited = || !links.files.contains_key(&call.int(0));
+    [SYS_write, SYS_writev, SYS_ioctl].contains(&call.number)
+        || [SYS_read, SYS_readv, SYS_fstat, SYS_lseek].contains(&call.number) && is_inherited()
 }
 
 /// libc sizes a stream's buffer by `st_blksize`, which must not move the heap from run to run.
@@ -34,10 +26,15 @@ pub fn status(call: &Call) -> Reply {
 }
 
 pub fn open(caller: &mut Caller, call: &Call) -> Reply {
-    let path = call.pointer(usize::from(call.number == libc::SYS_openat));
-    path.read::<u8>()?;
-    // SAFETY: the program passed a C string.
-    let path = unsafe { CStr::from_ptr(path.0 as *const _) };
+    let (folder, at) = match call.number {
+        libc::SYS_openat => (call.int(0), 1),
+        _ => (libc::AT_FDCWD, 0),
+    };
+    let path = call.pointer(at).string()?;
+    let is_pipe = |status: libc::stat| status.st_mode & libc::S_IFMT == libc::S_IFIFO;
+    let may_wait = caller.world().tasks.len() > 1
+        && call.int(at + 1) & (libc::O_NONBLOCK | libc::O_PATH) == 0
+        && sys::status_at(folder, path, 0).is_ok_and(is_pipe);
     let reply = match system::cpu_list(caller, path.to_bytes()) {
         // SAFETY: the name is a C string, and the descriptor is new.
         Some(text) => unsafe {
@@ -45,30 +42,18 @@ pub fn open(caller: &mut Caller, call: &Call) -> Reply {
             sys::write_all(file as c_int, text.as_bytes());
             syscall!(SYS_lseek, file, 0, libc::SEEK_SET).and(Ok(file))
         },
-        None if caller.world().tasks.len() > 1 => open_among_threads(caller, call),
+        None if may_wait => open_pipe(caller, call, at + 1),
         None => call.pass(),
     };
     note(caller, call, reply)
 }
 
 /// Opening a named pipe waits for its other end, which another thread may be about to open.
-fn open_among_threads(caller: &mut Caller, call: &Call) -> Reply {
-    let (folder, at) = match call.number {
-        libc::SYS_openat => (call.int(0), 1),
-        _ => (libc::AT_FDCWD, 0),
-    };
-    let flags = call.arguments[at + 1];
-    // SAFETY: all zeros is a `stat`, which is what the call fills in.
-    let is_pipe = unsafe {
-        let mut status: libc::stat = std::mem::zeroed();
-        _ = syscall!(SYS_newfstatat, folder, call.arguments[at], &raw mut status);
-        status.st_mode & libc::S_IFMT == libc::S_IFIFO
-    };
-    if !is_pipe || flags as c_int & (libc::O_NONBLOCK | libc::O_PATH) != 0 {
-        return call.pass();
-    }
+/// `at` is the position of the call's flags.
+fn open_pipe(caller: &mut Caller, call: &Call, at: usize) -> Reply {
+    let flags = call.arguments[at];
     // A reader gets through at once, and waits for the writer at its first read.
-    let probe = call.with(at + 1, flags | libc::O_NONBLOCK as usize);
+    let probe = call.with(at, flags | libc::O_NONBLOCK as usize);
     let file = readiness::retry(caller, call, "a named pipe's reader", || {
         match probe.pass() {
             Err(libc::ENXIO) => Ok(None),

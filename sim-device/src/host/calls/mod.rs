@@ -67,8 +67,7 @@ pub fn dispatch(caller: &mut Caller, context: &mut Context) {
     if call.number == libc::SYS_rt_sigreturn {
         return signals::return_from_handler(caller, context);
     }
-    // The number of calls on a standard stream depends on what it is connected to.
-    if !descriptors::is_on_standard_stream(&call) {
+    if !descriptors::depends_on_streams(&caller.world().links, &call) {
         caller.task().calls += 1;
         if caller.task().calls > LONGEST_RUN {
             caller.pause(Pause::Poll);
@@ -152,8 +151,7 @@ fn carry_out(caller: &mut Caller, call: &Call, context: &mut Context) -> Reply {
 
         SYS_getrandom => system::random(caller, call.pointer(0), call.arguments[1]),
         SYS_sched_getaffinity => system::affinity(caller, call),
-        // The program names CPUs that need not exist.
-        SYS_sched_setaffinity => Ok(0),
+        SYS_sched_setaffinity => system::set_affinity(caller, call),
         SYS_getcpu => system::cpu(caller, call.pointer(0), call.pointer(1)),
         SYS_prctl => system::control(call),
         SYS_mmap | SYS_munmap | SYS_mprotect | SYS_shmat => system::memory(caller, call),

@@ -144,6 +144,7 @@ fn start_thread(caller: &mut Caller, request: &Request, context: &Context) -> Re
     assert_eq!(world.newest, id, "threads are numbered in order");
     world.tasks.insert(id, task);
     world.task(id).name = world.task(parent).child_name.take();
+    world.task(id).cpus = world.task(parent).cpus.clone();
     world.task(parent).child = Some(id);
     caller.pause(Pause::Point);
     Ok(tid)

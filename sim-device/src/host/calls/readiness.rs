@@ -41,6 +41,10 @@ pub fn wait(caller: &mut Caller, mut files: Vec<pollfd>, deadline: Option<Time>)
         // waits for it. That keeps the schedule free of how fast it comes.
         let is_input = foreign.all(|file| !world.links.files.contains_key(&file.fd))
             && files.iter().all(|file| !world.links.is_private(file.fd));
+        // Runtimes check at start-up that the standard streams are open, by polling for nothing.
+        if is_input && deadline == Some(now) && files.iter().all(|file| file.events == 0) {
+            return Ended::TimedOut;
+        }
         if is_input && !world.links.input_is_late {
             let limit = match world.has_company(id) {
                 true => INPUT_GRACE,
@@ -174,9 +178,7 @@ pub fn select(caller: &mut Caller, call: &Call) -> Reply {
     let reply = until_ready(caller, &files, deadline, mask, || {
         // Each probe overwrites the sets with its result.
         for (set, bits) in &sets {
-            for (offset, &byte) in bits.iter().enumerate() {
-                Pointer(set.0 + offset).write(byte)?;
-            }
+            set.write_array(bits)?;
         }
         let mut at_once = AT_ONCE;
         call.with(4, &raw mut at_once as usize).with(5, 0).pass()

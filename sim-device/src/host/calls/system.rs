@@ -3,6 +3,7 @@
 use std::ffi::c_int;
 
 use super::Call;
+use crate::ThreadId;
 use crate::host::{
     caller::Caller,
     sys::{Pointer, Reply},
@@ -19,30 +20,52 @@ pub fn random(caller: &mut Caller, buffer: Pointer, length: usize) -> Reply {
     let length = length.min(MOST_RANDOM);
     for start in (0..length).step_by(8) {
         let bytes = random.rand_u64().to_le_bytes();
-        for (offset, byte) in (start..length).zip(bytes) {
-            Pointer(buffer.0 + offset).write(byte)?;
-        }
+        Pointer(buffer.0 + start).write_array(&bytes[..bytes.len().min(length - start)])?;
     }
     Ok(length)
 }
 
-pub(super) fn affinity(caller: &mut Caller, call: &Call) -> Reply {
-    let cpus = caller.machine().config().cpus as usize;
-    let size = cpus.div_ceil(64) * 8;
-    let room = call.int(1) as u32 as usize;
-    if room < size || !room.is_multiple_of(8) {
-        return Err(libc::EINVAL);
-    }
-    for byte in 0..size {
-        let present = cpus.saturating_sub(byte * 8).min(8);
-        Pointer(call.arguments[2] + byte).write(((1_u32 << present) - 1) as u8)?;
-    }
-    Ok(size)
+/// The thread that an affinity call names. One of another process stands for the caller.
+fn named_thread(caller: &mut Caller, call: &Call) -> ThreadId {
+    let named = caller.world().with_tid(call.int(0) as u32);
+    named.unwrap_or(caller.thread())
 }
 
-/// Threads are dealt out to the CPUs in turn, and stay there.
+pub(super) fn affinity(caller: &mut Caller, call: &Call) -> Reply {
+    let (id, count) = (named_thread(caller, call), caller.machine().config().cpus);
+    let mut mask = vec![0_u8; count.div_ceil(64) as usize * 8];
+    let room = call.int(1) as u32 as usize;
+    if room < mask.len() || !room.is_multiple_of(8) {
+        return Err(libc::EINVAL);
+    }
+    let cpus = caller.world().task(id).cpus.clone();
+    for cpu in cpus.unwrap_or_else(|| (0..count).collect()) {
+        mask[cpu as usize / 8] |= 1 << (cpu % 8);
+    }
+    call.pointer(2).write_array(&mask).and(Ok(mask.len()))
+}
+
+/// The CPUs are simulated, so the kernel is not told.
+pub(super) fn set_affinity(caller: &mut Caller, call: &Call) -> Reply {
+    let (id, count) = (named_thread(caller, call), caller.machine().config().cpus);
+    let size = (call.int(1) as u32).min(count.div_ceil(8));
+    let mask = call.pointer(2).read_array::<u8>(size as usize)?;
+    let is_set = |&cpu: &u32| mask[cpu as usize / 8] >> (cpu % 8) & 1 != 0;
+    let cpus: Vec<_> = (0..count.min(size * 8)).filter(is_set).collect();
+    if cpus.is_empty() {
+        return Err(libc::EINVAL);
+    }
+    caller.world().task(id).cpus = Some(cpus);
+    Ok(0)
+}
+
+/// Threads are dealt out in turn to the CPUs that they may run on.
 pub fn current_cpu(caller: &mut Caller) -> u32 {
-    caller.thread().0 % caller.machine().config().cpus.max(1)
+    let (number, count) = (caller.thread().0, caller.machine().config().cpus);
+    match &caller.task().cpus {
+        Some(cpus) => cpus[number as usize % cpus.len()],
+        None => number % count.max(1),
+    }
 }
 
 pub fn cpu(caller: &mut Caller, cpu: Pointer, node: Pointer) -> Reply {

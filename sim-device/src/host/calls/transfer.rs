@@ -108,7 +108,7 @@ fn attempt(caller: &mut Caller, call: &Call) -> Reply {
 
 pub fn receive(caller: &mut Caller, call: &Call) -> Reply {
     let file = call.int(0);
-    let status = descriptors::describe(file)?;
+    let status = sys::status(file)?;
     let kind = status.st_mode & libc::S_IFMT;
     if kind == libc::S_IFCHR && RANDOM_DEVICES.contains(&status.st_rdev) {
         let fill = |b: &iovec| system::random(caller, Pointer(b.iov_base as usize), b.iov_len);
@@ -161,7 +161,7 @@ pub fn send(caller: &mut Caller, call: &Call) -> Reply {
     if !caller.world().links.files.contains_key(&file) {
         return send_inherited(caller, call);
     }
-    let kind = descriptors::describe(file)?.st_mode & libc::S_IFMT;
+    let kind = sys::status(file)?.st_mode & libc::S_IFMT;
     if !matches!(kind, libc::S_IFIFO | libc::S_IFSOCK) || !may_block(call) {
         return attempt(caller, call);
     }
