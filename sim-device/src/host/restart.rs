@@ -7,7 +7,6 @@
 use std::{
     collections::{BTreeMap, BTreeSet},
     ffi::{CStr, CString, c_char, c_int, c_long},
-    os::unix::fs::MetadataExt,
 };
 
 use super::{
@@ -22,7 +21,7 @@ pub struct Restart {
     mask: Set,
     unseen: bool,
     /// The files that it has opened as it found them.
-    read: BTreeSet<CString>,
+    read: BTreeSet<Identity>,
     /// The files that did not exist until it opened them.
     made: BTreeSet<CString>,
     /// Where each inherited file stood before it was first read.
@@ -31,6 +30,13 @@ pub struct Restart {
     written: [u64; 2],
     /// Bytes that an earlier run has already written there.
     earlier: [u64; 2],
+}
+
+/// A file's device and inode, which all its names share.
+type Identity = (u64, u64);
+
+fn identity(status: libc::stat) -> Identity {
+    (status.st_dev, status.st_ino)
 }
 
 fn stream(file: c_int) -> Option<usize> {
@@ -122,7 +128,7 @@ impl Restart {
             return true;
         };
         if flags & (libc::O_ACCMODE | libc::O_CREAT | libc::O_TRUNC) == libc::O_RDONLY {
-            self.read.insert(path.into());
+            self.read.extend(sys::status_at(folder, path, 0).map(identity));
             return true;
         }
         if flags & libc::O_TMPFILE == libc::O_TMPFILE
@@ -137,7 +143,7 @@ impl Restart {
         match sys::status_at(folder, path, libc::AT_SYMLINK_NOFOLLOW) {
             Ok(status) => {
                 let is_plain = status.st_mode & libc::S_IFMT == libc::S_IFREG;
-                is_plain && flags & libc::O_TRUNC != 0 && !self.read.contains(path)
+                is_plain && flags & libc::O_TRUNC != 0 && !self.read.contains(&identity(status))
             }
             Err(libc::ENOENT) if flags & libc::O_CREAT != 0 => self.made.insert(path.into()),
             Err(_) => true,
@@ -147,6 +153,7 @@ impl Restart {
     /// Notes that the program is about to read an inherited file.
     pub fn reading(&mut self, file: c_int) {
         if self.unseen && !self.offsets.contains_key(&file) {
+            self.read.extend(sys::status(file).map(identity));
             // SAFETY: no pointers.
             match unsafe { syscall!(SYS_lseek, file, 0, libc::SEEK_CUR) } {
                 Ok(offset) => _ = self.offsets.insert(file, offset),
@@ -180,9 +187,9 @@ impl Restart {
     pub fn exec(&self, opened: impl Iterator<Item = c_int>) -> c_int {
         // SAFETY: the kernel put a C string there.
         let path = unsafe { CStr::from_ptr(libc::getauxval(libc::AT_EXECFN) as *const c_char) };
-        let identity = |path: &str| std::fs::metadata(path).map(|m| (m.dev(), m.ino())).ok();
+        let file = |path| sys::status_at(libc::AT_FDCWD, path, 0).map(identity);
         // The kernel puts a script's interpreter in front of its arguments, and will again.
-        let is_script = identity(&path.to_string_lossy()) != identity("/proc/thread-self/exe");
+        let is_script = file(path) != file(c"/proc/thread-self/exe");
         let arguments = self.arguments.iter().map(CString::as_c_str);
         let arguments = table(arguments.skip_while(|&argument| is_script && argument != path));
         let environment = table(self.environment.iter().copied());
