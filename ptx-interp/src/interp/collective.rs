@@ -1,0 +1,99 @@
+//! Shuffles, votes and the like, once all their members are there.
+
+use super::machine::{Cursor, Machine, Next, Pause};
+use super::registers::{File, Values};
+use crate::ir::{Kind, Op};
+use crate::ops::warp::Collective;
+use crate::types::{ALL_LANES, LANES, lanes_of};
+
+/// Lanes that are at a collective.
+#[derive(Clone, Copy)]
+pub(super) struct Party<'p> {
+    pub op: &'p Op,
+    pub file: File,
+    pub lanes: u32,
+}
+
+impl Party<'_> {
+    /// The mask that a lane names. Without `.sync`, that is the lanes that are with it.
+    pub fn members(&self, lane: usize) -> u32 {
+        self.op
+            .src
+            .get(3)
+            .map_or(self.lanes, |&mask| self.file.get(mask, lane) as u32)
+    }
+}
+
+/// Does a collective whose members are just the running lanes. Any other is left to the warp.
+pub(super) fn collective(machine: &mut Machine<'_>, at: Cursor, file: File, lanes: u32) -> Next {
+    let op = at.op();
+    let members = op
+        .src
+        .get(3)
+        .map_or(Some(lanes.into()), |&mask| file.uniform(mask, lanes));
+    match op.kind {
+        Kind::Collective(collective)
+            if members.is_some_and(|members| members as u32 & machine.alive == lanes) =>
+        {
+            if collective != Collective::Sync {
+                alone(collective, Party { op, file, lanes });
+            }
+            at.proceed(machine, file, lanes)
+        }
+        _ => machine.pause(at, Pause::Control),
+    }
+}
+
+#[inline(never)]
+fn alone(collective: Collective, party @ Party { op, file, lanes }: Party<'_>) {
+    match (collective, &op.dst[..]) {
+        (Collective::Vote(vote), &[dst]) => {
+            file.write_uniform(
+                dst,
+                lanes,
+                vote.count(lanes, file.predicate(op.src[0].into())).into(),
+            );
+        }
+        (Collective::Shuffle(_), &[dst])
+            if lanes == ALL_LANES && file.uniform(op.src[0], lanes).is_some() =>
+        {
+            file.copy(dst, file, op.src[0], lanes);
+        }
+        _ => exchange(collective, &[party], [lanes]),
+    }
+}
+
+/// Gives results to each of these sets of members, which are lanes of these parties.
+pub(super) fn exchange(
+    collective: Collective,
+    parties: &[Party<'_>],
+    sets: impl IntoIterator<Item = u32>,
+) {
+    let mut operands: [Values; 3] =
+        std::array::from_fn(|index| parties[0].file.read(parties[0].op.src[index]));
+    for party in &parties[1..] {
+        for (values, &reg) in operands.iter_mut().zip(&party.op.src) {
+            lanes_of(party.lanes).for_each(|lane| values[lane] = party.file.get(reg, lane));
+        }
+    }
+    let (mut values, mut flags, mut done) = ([0; LANES], 0, 0);
+    for members in sets {
+        let mut common = None;
+        for lane in lanes_of(members) {
+            let (value, flag) =
+                common.unwrap_or_else(|| collective.result(lane, members, &operands));
+            common = collective.is_common().then_some((value, flag));
+            values[lane] = value.into();
+            flags |= u32::from(flag) << lane;
+        }
+        done |= members;
+    }
+    for &Party { op, file, lanes } in parties {
+        if let Some(&dst) = op.dst.first() {
+            file.write(dst, lanes & done, &values);
+        }
+        if let Some(&dst) = op.dst.get(1) {
+            file.set_predicate(dst.into(), lanes & done, flags);
+        }
+    }
+}

@@ -1,0 +1,199 @@
+//! The calls in progress. Lanes that have parted may be in different ones, so they form a tree.
+
+use std::hash::{Hash, Hasher};
+
+use super::bind::Code;
+use super::interface::Site;
+use super::program::SharedLayout;
+use super::registers::{File, HeadSlot, Row};
+use crate::ir::{Base, Layout, MAX_LOCAL_BYTES};
+use crate::link::FunctionId;
+use crate::types::{ALL_LANES, Class, lanes_of};
+
+/// The most slots in a chain of calls: 36 MiB of host memory.
+const MAX_STACK_SLOTS: u32 = 1 << 18;
+
+/// What a call costs beyond its slots, which limits the depth to 8,192.
+const CALL_SLOTS: u32 = 32;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) struct FrameId(u32);
+
+/// An operation in a call.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) struct Point {
+    pub frame: FrameId,
+    pub pc: u32,
+}
+
+impl Point {
+    pub fn at(self, pc: u32) -> Point {
+        Point { pc, ..self }
+    }
+
+    pub fn next(self) -> Point {
+        self.at(self.pc + 1)
+    }
+}
+
+pub(super) struct Frame {
+    pub function: FunctionId,
+    pub caller: Option<Point>,
+    pub local_top: u32,
+    /// The lanes that have not returned or exited.
+    lanes: u32,
+    stack_slots: u32,
+    layout: Layout,
+    file: File,
+    heads: Vec<HeadSlot>,
+    /// What an earlier call left here is never seen, as every head starts with all lanes pending.
+    rows: Vec<Row>,
+}
+
+// SAFETY: `file` points only into the frame's own vectors.
+unsafe impl Send for Frame {}
+
+/// Frames keep their storage when they end, so that calls and new warps do not allocate.
+#[derive(Default)]
+pub(super) struct Frames {
+    all: Vec<Frame>,
+    /// How many of `all` this warp has used.
+    used: usize,
+    free: Vec<FrameId>,
+}
+
+impl std::ops::Index<FrameId> for Frames {
+    type Output = Frame;
+
+    fn index(&self, id: FrameId) -> &Frame {
+        &self.all[id.0 as usize]
+    }
+}
+
+impl Frames {
+    pub fn clear(&mut self) {
+        self.used = 0;
+        self.free.clear();
+    }
+
+    pub fn file(&self, id: FrameId) -> File {
+        self[id].file
+    }
+
+    pub fn site(&self, point: Point) -> Site {
+        Site {
+            function: self[point.frame].function,
+            pc: point.pc,
+        }
+    }
+
+    /// A point, then the calls that led to it.
+    pub fn stack(&self, point: Point) -> Vec<Site> {
+        std::iter::successors(Some(point), |point| self[point.frame].caller)
+            .map(|point| self.site(point))
+            .collect()
+    }
+
+    /// Starts a call and returns its first operation, unless the stack would overflow.
+    pub fn enter(
+        &mut self,
+        function: FunctionId,
+        code: &Code,
+        shared: &SharedLayout,
+        caller: Option<Point>,
+        lanes: u32,
+    ) -> Option<Point> {
+        let layout = code.function.layout;
+        let (below, stack_slots) = caller.map_or((0, 0), |caller| {
+            let frame = &self[caller.frame];
+            (
+                frame.local_top,
+                frame.stack_slots + layout.slots + CALL_SLOTS,
+            )
+        });
+        let local_base = below.next_multiple_of(code.function.local_align);
+        let local_top = local_base + code.function.local_bytes;
+        // One call fits, however large its function is.
+        let nested = stack_slots > layout.slots + CALL_SLOTS;
+        if local_top > MAX_LOCAL_BYTES || (nested && stack_slots > MAX_STACK_SLOTS) {
+            return None;
+        }
+        let id = self.free.pop().unwrap_or_else(|| {
+            self.used += 1;
+            FrameId(self.used as u32 - 1)
+        });
+        let (mut heads, mut rows) = match self.all.get_mut(id.0 as usize) {
+            Some(old) => (
+                std::mem::take(&mut old.heads),
+                std::mem::take(&mut old.rows),
+            ),
+            None => Default::default(),
+        };
+        heads.clone_from(&code.heads);
+        if rows.len() < heads.len() {
+            rows = vec![Row::ZERO; heads.len()];
+        }
+        let file = File::new(&mut heads, &mut rows);
+        for &(reg, constant) in &code.relative {
+            let base = match constant.base {
+                Base::Zero => 0,
+                Base::Local => local_base.into(),
+                Base::Shared(variable) => shared.offset(variable),
+            };
+            file.write_uniform(reg, ALL_LANES, base.wrapping_add(constant.offset));
+        }
+        let frame = Frame {
+            function,
+            caller,
+            local_top,
+            lanes,
+            stack_slots,
+            layout,
+            file,
+            heads,
+            rows,
+        };
+        match self.all.get_mut(id.0 as usize) {
+            Some(old) => *old = frame,
+            None => self.all.push(frame),
+        }
+        Some(Point { frame: id, pc: 0 })
+    }
+
+    /// These lanes are done with a frame. Returns the call that made it.
+    pub fn leave(&mut self, id: FrameId, lanes: u32) -> Option<Point> {
+        let frame = &mut self.all[id.0 as usize];
+        frame.lanes &= !lanes;
+        if frame.lanes == 0 {
+            self.free.push(id);
+        }
+        frame.caller
+    }
+
+    /// Hashes the values of registers, not how they happen to be stored.
+    pub fn fingerprint(&self, mut hasher: &mut dyn Hasher) {
+        for (id, frame) in self.all[..self.used]
+            .iter()
+            .enumerate()
+            .filter(|(_, frame)| frame.lanes != 0)
+        {
+            (id, frame.function, frame.caller, frame.lanes).hash(&mut hasher);
+            for reg in frame.layout.registers() {
+                if reg.class == Class::Pred {
+                    hasher.write_u32(frame.file.predicate(reg.into()) & frame.lanes);
+                } else if let Some(value) = frame.file.uniform(reg, frame.lanes) {
+                    hasher.write_u64(value);
+                } else {
+                    let values = frame.file.read(reg);
+                    let mut values = lanes_of(frame.lanes).map(|lane| values[lane]);
+                    let first = values.next().unwrap_or(0);
+                    hasher.write_u64(first);
+                    for (position, value) in values.enumerate().filter(|&(_, value)| value != first)
+                    {
+                        (position as u8, value).hash(&mut hasher);
+                    }
+                }
+            }
+        }
+    }
+}

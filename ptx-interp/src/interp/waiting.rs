@@ -1,0 +1,232 @@
+//! Groups that wait at barriers and collectives.
+
+use smallvec::SmallVec;
+
+use super::collective::{Party, exchange};
+use super::frames::Frames;
+use super::groups::{Group, Groups};
+use super::interface::{Arrival, Fault, FaultKind, Stop};
+use super::program::Program;
+use crate::ir::{Barrier, Kind};
+use crate::ops::warp::Collective;
+use crate::types::{LANES, lanes_of};
+
+/// Where the lanes of a warp are.
+#[derive(Default)]
+pub(super) struct Lanes {
+    pub groups: Groups,
+    pub frames: Frames,
+}
+
+pub(super) fn lowest(lanes: u32) -> usize {
+    lanes.trailing_zeros() as usize
+}
+
+impl Lanes {
+    pub fn fault(&self, group: Group, lane: usize, kind: FaultKind) -> Stop {
+        Stop::Fault(Box::new(Fault {
+            kind,
+            lane: lane as u32,
+            stack: self.frames.stack(group.at),
+        }))
+    }
+
+    fn misuse(&self, group: Group, message: String) -> Stop {
+        self.fault(group, lowest(group.lanes), FaultKind::Barrier(message))
+    }
+
+    fn party<'p>(&self, program: &'p Program, group: Group) -> Party<'p> {
+        Party {
+            op: program.op(self.frames.site(group.at)),
+            file: self.frames.file(group.at.frame),
+            lanes: group.lanes,
+        }
+    }
+
+    /// A group reaches a collective whose members may be elsewhere.
+    pub fn reach_collective(
+        &mut self,
+        program: &Program,
+        group: Group,
+        collective: Collective,
+    ) -> Result<(), Stop> {
+        let party = self.party(program, group);
+        if let Some(lane) = lanes_of(group.lanes).find(|&lane| party.members(lane) >> lane & 1 == 0)
+        {
+            let message = format!(
+                "lane {lane} is not in its own member mask {:#010x}",
+                party.members(lane)
+            );
+            return Err(self.fault(group, lane, FaultKind::Barrier(message)));
+        }
+        self.groups.blocked.push(group);
+        self.complete(program, collective);
+        Ok(())
+    }
+
+    /// After lanes have exited, collectives no longer wait for them.
+    pub fn complete_collectives(&mut self, program: &Program) {
+        for group in self.groups.blocked.clone() {
+            if let Kind::Collective(collective) = self.party(program, group).op.kind {
+                self.complete(program, collective);
+            }
+        }
+    }
+
+    /// Does a collective for each set of lanes that all wait at it and all name just each other.
+    fn complete(&mut self, program: &Program, collective: Collective) {
+        let parties: SmallVec<[Party<'_>; 4]> = (self.groups.blocked.iter())
+            .map(|&group| self.party(program, group))
+            .filter(|party| matches!(party.op.kind, Kind::Collective(other) if other == collective))
+            .collect();
+        let (mut members, mut left) = ([0; LANES], 0);
+        for party in &parties {
+            lanes_of(party.lanes)
+                .for_each(|lane| members[lane] = party.members(lane) & self.groups.alive);
+            left |= party.lanes;
+        }
+        let mut sets = SmallVec::<[u32; 8]>::new();
+        while left != 0 {
+            let named = members[lowest(left)];
+            let agreeing = lanes_of(left)
+                .filter(|&lane| members[lane] == named)
+                .fold(0, |mask, lane| mask | 1 << lane);
+            if agreeing == named {
+                sets.push(named);
+            }
+            left &= !agreeing;
+        }
+        if sets.is_empty() {
+            return;
+        }
+        exchange(collective, &parties, sets.iter().copied());
+        self.unblock(sets.iter().fold(0, |done, set| done | set));
+    }
+
+    fn unblock(&mut self, lanes: u32) {
+        for index in (0..self.groups.blocked.len()).rev() {
+            let group = &mut self.groups.blocked[index];
+            let going = Group {
+                lanes: group.lanes & lanes,
+                at: group.at.next(),
+            };
+            group.lanes &= !lanes;
+            if going.lanes != 0 {
+                self.groups.resume(going);
+            }
+        }
+        self.groups.blocked.retain(|group| group.lanes != 0);
+    }
+
+    /// The barrier that all lanes wait at has completed.
+    pub fn pass_barrier(&mut self, program: &Program, reduced: u32) {
+        for &group in &self.groups.blocked {
+            let Party { op, file, lanes } = self.party(program, group);
+            if let Some(&dst) = op.dst.first() {
+                file.write_uniform(dst, lanes, reduced.into());
+            }
+        }
+        self.unblock(self.groups.alive);
+    }
+
+    /// No group is ready. Makes one ready, or else says why the warp stops.
+    pub fn stall(&mut self, program: &Program) -> Result<(), Stop> {
+        let mut arrival: Option<(Arrival, Barrier)> = None;
+        for &group in &self.groups.blocked {
+            let Kind::Barrier(barrier) = self.party(program, group).op.kind else {
+                continue;
+            };
+            let own = self.arrival(program, group, barrier)?;
+            let (all, first) = arrival.get_or_insert((own, barrier));
+            let mut absent = if barrier.aligned {
+                self.groups.waiting_for(group.lanes)
+            } else {
+                0
+            };
+            if own.site != all.site && (barrier.aligned || first.aligned) {
+                absent |= all.lanes;
+            }
+            if absent != 0 {
+                let message = format!(
+                    "lanes {:#010x} of the warp reached this barrier, but lanes {absent:#010x} took another path",
+                    own.lanes
+                );
+                return Err(self.misuse(group, message));
+            }
+            if (own.id, own.threads, own.waits, own.reduction)
+                != (all.id, all.threads, all.waits, all.reduction)
+            {
+                let message = format!(
+                    "lanes {:#010x} and {:#010x} of the warp are at different barriers",
+                    own.lanes, all.lanes
+                );
+                return Err(self.misuse(group, message));
+            }
+            (all.lanes, all.votes) = (all.lanes | own.lanes, all.votes | own.votes);
+        }
+        match arrival {
+            Some((arrival, _)) if arrival.lanes == self.groups.alive => Err(Stop::Barrier(arrival)),
+            _ if self.groups.give_way() => Ok(()),
+            _ => Err(self.deadlock(program)),
+        }
+    }
+
+    fn arrival(&self, program: &Program, group: Group, barrier: Barrier) -> Result<Arrival, Stop> {
+        let Party { op, file, lanes } = self.party(program, group);
+        let common = |reg| {
+            let first = file.get(reg, lowest(lanes));
+            if file.uniform(reg, lanes).is_some()
+                || lanes_of(lanes).all(|lane| file.get(reg, lane) == first)
+            {
+                return Ok(first as u32);
+            }
+            Err(self.misuse(
+                group,
+                "the lanes of a warp give this barrier different ids or counts".into(),
+            ))
+        };
+        Ok(Arrival {
+            id: common(op.src[0])?,
+            threads: barrier.counted.then(|| common(op.src[1])).transpose()?,
+            waits: barrier.waits,
+            reduction: barrier.reduction,
+            lanes,
+            votes: op
+                .src
+                .get(2)
+                .map_or(0, |&vote| file.predicate(vote.into()) & lanes),
+            site: self.frames.site(group.at),
+        })
+    }
+
+    fn deadlock(&self, program: &Program) -> Stop {
+        let describe = |&group: &Group| {
+            let place = program.locate(self.frames.site(group.at));
+            let (file, line) = place
+                .source
+                .map_or((place.ptx_file, place.ptx_line), |(file, line, _)| {
+                    (file, line)
+                });
+            let wanted = self.party(program, group);
+            let wanted = if matches!(wanted.op.kind, Kind::Collective(_)) {
+                wanted.members(lowest(group.lanes))
+            } else {
+                !0
+            };
+            format!(
+                "lanes {:#010x} wait at {file}:{line} for lanes {:#010x}",
+                group.lanes,
+                wanted & self.groups.alive & !group.lanes
+            )
+        };
+        let group = self.groups.blocked[0];
+        let message = self
+            .groups
+            .blocked
+            .iter()
+            .map(describe)
+            .collect::<Vec<_>>()
+            .join("; ");
+        self.fault(group, lowest(group.lanes), FaultKind::Deadlock(message))
+    }
+}

@@ -1,0 +1,449 @@
+//! A warp: its loop, and the operations that change which lanes run.
+
+use std::hash::{Hash, Hasher};
+
+use rustc_hash::FxHasher;
+
+use super::builtins::Builtin;
+use super::collective::Party;
+use super::groups::Group;
+use super::interface::{Block, Device, FaultKind, Quantum, Site, Stop};
+use super::machine::{Cursor, Machine, Pause, Place, Turn};
+use super::memory::Memories;
+use super::program::{Kernel, Program, SharedLayout};
+use super::registers::Row;
+use super::waiting::{Lanes, lowest};
+use crate::error::Error;
+use crate::ir::{Kind, Op};
+use crate::link::FunctionId;
+use crate::types::lanes_of;
+
+/// Up to 32 threads of a kernel. Starting it again reuses its storage.
+#[derive(Default)]
+pub struct Warp {
+    /// The program's serial number and the kernel, unless the warp has not started or cannot go on.
+    running: Option<(u64, FunctionId)>,
+    index: u32,
+    lanes: Lanes,
+    local: Vec<Row>,
+    turn: Turn,
+    executed: u64,
+    /// The result of a barrier that has completed.
+    reduced: Option<u32>,
+}
+
+impl std::fmt::Debug for Warp {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Warp")
+            .field("index", &self.index)
+            .field("executed", &self.executed)
+            .finish_non_exhaustive()
+    }
+}
+
+impl Warp {
+    /// A warp with no lanes.
+    pub fn new() -> Warp {
+        Warp::default()
+    }
+
+    /// Puts the lanes of the mask `lanes` at the start of a kernel of `program`.
+    pub fn start(
+        &mut self,
+        program: &Program,
+        kernel: &Kernel,
+        warp_in_block: u32,
+        lanes: u32,
+    ) -> Result<(), Error> {
+        let code = program.code(kernel.id).map_err(Error::clone)?;
+        self.lanes.frames.clear();
+        let at = (self.lanes.frames.enter(
+            kernel.id,
+            code,
+            program.shared_layout(kernel.id),
+            None,
+            lanes,
+        ))
+        .expect("one function alone never overflows the stack");
+        self.lanes.groups.start(Group { lanes, at });
+        self.local.clear();
+        (self.running, self.index) = (Some((program.serial, kernel.id)), warp_in_block);
+        (self.turn, self.executed, self.reduced) = (Turn::default(), 0, None);
+        Ok(())
+    }
+
+    /// Runs until the warp must yield. After a fault or an error it counts as exited.
+    ///
+    /// # Panics
+    ///
+    /// If `program` is not the one that the warp was started with.
+    pub fn run(
+        &mut self,
+        program: &Program,
+        block: &mut Block<'_>,
+        device: &mut dyn Device,
+        quantum: Quantum,
+    ) -> Stop {
+        let Some((serial, kernel)) = self.running else {
+            return Stop::Exited;
+        };
+        assert_eq!(
+            serial, program.serial,
+            "a warp runs only the program that it was started with"
+        );
+        if let Some(reduced) = self.reduced.take() {
+            self.lanes.pass_barrier(program, reduced);
+        }
+        let shared = program.shared_layout(kernel);
+        let machine = Machine {
+            place: Place::new(block, self.index, shared.bytes),
+            memory: Memories::new(device, &program.placed, block, &mut self.local),
+            alive: 0,
+            back_edges: quantum.back_edges.max(1),
+            sync_points: if quantum.sync_points == u32::MAX {
+                u64::MAX
+            } else {
+                quantum.sync_points.max(1).into()
+            },
+            turn: self.turn,
+            skipped: 0,
+            paused: None,
+        };
+        let mut run = Run {
+            program,
+            shared,
+            machine,
+            lanes: &mut self.lanes,
+            executed: &mut self.executed,
+        };
+        let stop = loop {
+            if let Err(stop) = run.advance() {
+                break stop;
+            }
+        };
+        self.turn = run.machine.turn;
+        match &stop {
+            Stop::Barrier(arrival) if !arrival.waits => self.reduced = Some(0),
+            Stop::Fault(_) | Stop::Error(_) => self.running = None,
+            _ => {}
+        }
+        stop
+    }
+
+    /// The barrier that the warp waits at has completed. `reduced` is the result for `bar.red`.
+    pub fn release(&mut self, reduced: u32) {
+        let groups = &self.lanes.groups;
+        if groups.ready.is_empty() && !groups.is_divided() {
+            self.reduced = Some(reduced);
+        }
+    }
+
+    /// The PTX instructions since [`start`](Warp::start). One counts once for each group of lanes that
+    /// reaches it, whatever its guard says.
+    pub fn executed(&self) -> u64 {
+        self.executed
+    }
+
+    /// A lane that runs or waits at a barrier, and its call stack, innermost first.
+    pub fn backtrace(&self) -> (u32, Vec<Site>) {
+        let Lanes { groups, frames } = &self.lanes;
+        let group = groups.ready.last().or(groups.blocked.first());
+        group.map_or((0, Vec::new()), |group| {
+            (group.lanes.trailing_zeros(), frames.stack(group.at))
+        })
+    }
+
+    /// Hashes all the state that affects what the warp does next.
+    pub fn fingerprint(&self, mut hasher: &mut dyn Hasher) {
+        fingerprint(&self.lanes, &self.local, hasher);
+        self.lanes.groups.fingerprint_patience(self.turn, hasher);
+        self.reduced.hash(&mut hasher);
+    }
+}
+
+fn fingerprint(lanes: &Lanes, local: &[Row], mut hasher: &mut dyn Hasher) {
+    lanes.groups.fingerprint(hasher);
+    lanes.frames.fingerprint(hasher);
+    local
+        .iter()
+        .for_each(|row| u32::hash_slice(&row.0, &mut hasher));
+}
+
+/// One call of [`Warp::run`].
+struct Run<'a> {
+    program: &'a Program,
+    shared: &'a SharedLayout,
+    machine: Machine<'a>,
+    lanes: &'a mut Lanes,
+    executed: &'a mut u64,
+}
+
+impl Run<'_> {
+    /// Runs one group for as long as it stays as it is.
+    #[inline(always)]
+    fn advance(&mut self) -> Result<(), Stop> {
+        if self.lanes.groups.alive == 0 {
+            return Err(Stop::Exited);
+        }
+        if self.machine.turn.back_edges == 0 {
+            self.end_turn();
+        }
+        let Lanes { groups, frames } = &mut *self.lanes;
+        let machine = &mut self.machine;
+        if !groups.ready.is_empty() && (machine.back_edges == 0 || machine.sync_points == 0) {
+            return Err(Stop::Quantum);
+        }
+        let Some(mut group) = groups.ready.pop() else {
+            return self.lanes.stall(self.program);
+        };
+        let (frame, file) = (&frames[group.at.frame], frames.file(group.at.frame));
+        let steps = &self.program.entered(frame.function).steps;
+        let meeting = groups
+            .meeting_point(group.lanes)
+            .filter(|point| point.frame == group.at.frame);
+        let meeting = meeting.map(|point| Cursor::new(steps, point.pc));
+        let mut at = Cursor::new(steps, group.at.pc);
+        (machine.alive, machine.memory.local_top) = (groups.alive, frame.local_top);
+        machine.skipped = self.executed.wrapping_sub(at.op().ordinal.into());
+
+        while Some(at) != meeting {
+            match at.run(machine, file, group.lanes) {
+                Some(next) => at = next,
+                None => break,
+            }
+        }
+
+        let (at, pause) = machine.paused.take().unwrap_or((at, Pause::Before));
+        *self.executed = machine.executed_before(at);
+        group.at.pc = at.pc(steps);
+        match pause {
+            Pause::Before => {
+                groups.go(group);
+                Ok(())
+            }
+            Pause::Control => self.control(
+                group,
+                Party {
+                    op: at.op(),
+                    file,
+                    lanes: group.lanes,
+                },
+            ),
+            Pause::Fault(fault) => Err(self.lanes.fault(group, fault.1, fault.0)),
+        }
+    }
+
+    fn end_turn(&mut self) {
+        let hash = self.lanes.groups.wants_hash().then(|| {
+            let mut hasher = FxHasher::default();
+            fingerprint(self.lanes, self.machine.memory.local, &mut hasher);
+            hasher.finish()
+        });
+        self.lanes
+            .groups
+            .end_turn(std::mem::take(&mut self.machine.turn), hash);
+    }
+
+    #[inline(always)]
+    fn control(
+        &mut self,
+        group: Group,
+        party @ Party { op, file, lanes }: Party<'_>,
+    ) -> Result<(), Stop> {
+        // The last operation of a function stands for no instruction.
+        let site = self.lanes.frames.site(group.at);
+        *self.executed +=
+            u64::from(site.pc as usize + 1 < self.program.entered(site.function).steps.len());
+        match &op.kind {
+            &Kind::Branch { target, join } => {
+                let taken = op.guard.map_or(lanes, |guard| {
+                    let bits = file.predicate(guard.predicate.into());
+                    lanes & if guard.negated { !bits } else { bits }
+                });
+                self.part(
+                    group,
+                    join,
+                    &[(taken, target), (lanes & !taken, group.at.pc + 1)],
+                );
+            }
+            Kind::Table { targets, join } => {
+                let mut parts = Vec::new();
+                for (same, target) in partition(lanes, |lane| {
+                    targets.get(file.get(op.src[0], lane) as usize)
+                }) {
+                    parts.push((
+                        same,
+                        *target.ok_or_else(|| {
+                            self.lanes.fault(group, lowest(same), FaultKind::Trap)
+                        })?,
+                    ));
+                }
+                self.part(group, *join, &parts);
+            }
+            &Kind::Call(Some(callee)) => {
+                self.machine.count_back_edge();
+                self.call(group, callee, party, op.src.len())?;
+            }
+            Kind::Call(None) => self.call_indirectly(group, party)?,
+            Kind::Return => self.ret(group, party),
+            Kind::Exit => self.exit(group),
+            Kind::Barrier(_) => self.lanes.groups.blocked.push(group),
+            &Kind::Collective(collective) => {
+                self.lanes
+                    .reach_collective(self.program, group, collective)?
+            }
+            Kind::Undefined(name) => {
+                return Err(Stop::Error(Box::new(self.program.undefined_at(site, name))));
+            }
+            _ => return Err(self.lanes.fault(group, lowest(lanes), FaultKind::Trap)),
+        }
+        Ok(())
+    }
+
+    /// Sends each part of a group to its target. The last part runs first.
+    #[inline(always)]
+    fn part(&mut self, group: Group, join: Option<u32>, parts: &[(u32, u32)]) {
+        let groups = &mut self.lanes.groups;
+        if let (Some(join), [_, _, ..]) = (join, parts) {
+            groups.expect(group.lanes, group.at.at(join));
+        }
+        for &(lanes, target) in parts {
+            groups.go(Group {
+                lanes,
+                at: group.at.at(target),
+            });
+        }
+        if parts.iter().any(|&(_, target)| target <= group.at.pc) {
+            self.machine.count_back_edge();
+        }
+    }
+
+    fn call_indirectly(
+        &mut self,
+        group: Group,
+        party @ Party { op, file, lanes }: Party<'_>,
+    ) -> Result<(), Stop> {
+        self.machine.count_back_edge();
+        let arguments = op.src.len() - 1;
+        let placed = &self.program.placed;
+        for (same, address) in partition(lanes, |lane| file.get(op.src[arguments], lane)) {
+            if same != lanes && lowest(same) == lowest(lanes) {
+                self.lanes.groups.expect(lanes, group.at.next());
+            }
+            let Some(callee) = placed
+                .function_at(address)
+                .filter(|&id| !placed.linked.function(id).1.entry)
+            else {
+                return Err(self
+                    .lanes
+                    .fault(group, lowest(same), FaultKind::BadCall(address)));
+            };
+            self.call(
+                Group {
+                    lanes: same,
+                    ..group
+                },
+                callee,
+                Party {
+                    lanes: same,
+                    ..party
+                },
+                arguments,
+            )?;
+        }
+        Ok(())
+    }
+
+    /// C and Fortran let a call disagree with its function, so arguments that are missing are 0.
+    fn call(
+        &mut self,
+        group: Group,
+        callee: FunctionId,
+        party @ Party { op, file, lanes }: Party<'_>,
+        arguments: usize,
+    ) -> Result<(), Stop> {
+        let linked = &self.program.placed.linked;
+        if linked.function(callee).1.body.is_none() {
+            let name = linked.function_name(callee);
+            let undefined = || {
+                Stop::Error(Box::new(
+                    self.program
+                        .undefined_at(self.lanes.frames.site(group.at), name),
+                ))
+            };
+            let outcome = Builtin::named(name)
+                .ok_or_else(undefined)?
+                .call(&mut self.machine, party);
+            outcome.map_err(|fault| self.lanes.fault(group, fault.1, fault.0))?;
+            self.lanes.groups.go(Group {
+                lanes,
+                at: group.at.next(),
+            });
+            return Ok(());
+        }
+        let code = self
+            .program
+            .code(callee)
+            .map_err(|error| Stop::Error(Box::new(error.clone())))?;
+        let Some(at) = self
+            .lanes
+            .frames
+            .enter(callee, code, self.shared, Some(group.at), lanes)
+        else {
+            return Err(self
+                .lanes
+                .fault(group, lowest(lanes), FaultKind::StackOverflow));
+        };
+        let inner = self.lanes.frames.file(at.frame);
+        for (&param, &argument) in code.function.params.iter().zip(&op.src[..arguments]) {
+            inner.copy(param, file, argument, lanes);
+        }
+        self.lanes.groups.ready.push(Group { lanes, at });
+        Ok(())
+    }
+
+    fn ret(&mut self, group: Group, Party { op, file, lanes }: Party<'_>) {
+        let frames = &mut self.lanes.frames;
+        let Some(call) = frames[group.at.frame].caller else {
+            return self.exit(group);
+        };
+        let (outer, Op { dst, .. }) = (frames.file(call.frame), self.program.op(frames.site(call)));
+        for (index, &to) in dst.iter().enumerate() {
+            match op.src.get(index) {
+                Some(&result) => outer.copy(to, file, result, lanes),
+                None => outer.write_uniform(to, lanes, 0),
+            }
+        }
+        frames.leave(group.at.frame, lanes);
+        self.lanes.groups.go(Group {
+            lanes,
+            at: call.next(),
+        });
+    }
+
+    fn exit(&mut self, group: Group) {
+        let mut point = Some(group.at);
+        while let Some(inside) = point {
+            point = self.lanes.frames.leave(inside.frame, group.lanes);
+        }
+        self.lanes.groups.exit(group.lanes);
+        if !self.lanes.groups.blocked.is_empty() {
+            self.lanes.complete_collectives(self.program);
+        }
+    }
+}
+
+/// The sets of lanes that have the same key, with that key, from the lowest lane up.
+fn partition<K: PartialEq>(
+    mut lanes: u32,
+    key: impl Fn(usize) -> K,
+) -> impl Iterator<Item = (u32, K)> {
+    std::iter::from_fn(move || {
+        let first = key(lanes_of(lanes).next()?);
+        let same = lanes_of(lanes)
+            .filter(|&lane| key(lane) == first)
+            .fold(0, |same, lane| same | 1 << lane);
+        lanes &= !same;
+        Some((same, first))
+    })
+}
