@@ -1,0 +1,7 @@
+//! The interpreter through its public interface, on a small mock device.
+
+mod control;
+mod device;
+mod engines;
+mod memory;
+mod text;
