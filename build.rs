@@ -5,8 +5,9 @@
 
 use std::{collections::BTreeMap, env, error::Error, fmt::Write, fs, path::PathBuf};
 
-/// Each line is `NAME` or `NAME@VERSION`.
-const EXPORT_LISTS: [&str; 1] = ["src/abi/libc.exports"];
+/// Each word is `NAME`, `NAME=OTHER` for a second name, `!NAME` for a call that is refused, or
+/// `VERSION:` for the symbol version of the names after it.
+const EXPORT_LISTS: &[&str] = &["src/abi/cuda.exports", "src/abi/libc.exports"];
 /// The simulator's own calls of these go to its private heap.
 const WRAPPED: [&str; 5] = ["malloc", "calloc", "realloc", "free", "posix_memalign"];
 
@@ -21,18 +22,27 @@ fn main() -> Result<(), Box<dyn Error>> {
     }
 
     let mut versions = BTreeMap::<String, String>::new();
+    let mut refused = String::new();
     for list in EXPORT_LISTS {
         println!("cargo::rerun-if-changed={list}");
         let text = fs::read_to_string(list)?;
-        for line in text
-            .lines()
-            .filter(|l| !l.is_empty() && !l.starts_with('#'))
-        {
-            let (name, version) = line.split_once('@').unwrap_or((line, ""));
-            writeln!(arguments, "--defsym={name}=dejawarp_{name}")?;
+        let lines = text.lines().filter(|line| !line.starts_with('#'));
+        let mut version = "";
+        for word in lines.flat_map(str::split_whitespace) {
+            if let Some(label) = word.strip_suffix(':') {
+                version = label;
+                continue;
+            }
+            let entry = word.trim_start_matches('!');
+            let (name, target) = entry.split_once('=').unwrap_or((entry, entry));
+            if entry != word {
+                write!(refused, " {name}")?;
+            }
+            writeln!(arguments, "--defsym={name}=dejawarp_{target}")?;
             write!(versions.entry(version.into()).or_default(), " {name};")?;
         }
     }
+    fs::write(out.join("refused.rs"), format!("refused! {{{refused} }}\n"))?;
     for (index, (version, names)) in versions.iter().enumerate() {
         let script = out.join(format!("exports-{index}.map"));
         fs::write(&script, format!("{version} {{ global:{names} }};\n"))?;

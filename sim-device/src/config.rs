@@ -40,6 +40,8 @@ pub struct GpuSpec {
 }
 
 impl GpuSpec {
+    /// What it calls itself.
+    pub const NAME: &str = "dejawarp simulated GPU";
     /// The most threads in a block.
     pub const MAX_BLOCK_THREADS: u32 = 1024;
     /// The largest block, by dimension.
@@ -62,6 +64,16 @@ impl GpuSpec {
     pub const KERNEL_REGISTERS: u32 = Self::REGISTERS / Self::RESIDENT_THREADS;
     /// One cycle is one nanosecond of virtual time.
     pub const CLOCK_KHZ: u32 = 1_000_000;
+
+    /// How many blocks of this many threads and bytes of shared memory fit one multiprocessor.
+    pub fn resident_blocks(threads: u32, shared: u64) -> u32 {
+        if threads == 0 || threads > Self::MAX_BLOCK_THREADS {
+            return 0;
+        }
+        let by_threads = Self::RESIDENT_THREADS / threads.next_multiple_of(32);
+        let by_shared = u64::from(Self::MULTIPROCESSOR_SHARED) / shared.max(1);
+        Self::RESIDENT_BLOCKS.min(by_threads).min(by_shared as u32)
+    }
 }
 
 impl Default for GpuSpec {

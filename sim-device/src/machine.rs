@@ -6,39 +6,22 @@
 use std::{collections::BTreeSet, io, path::Path};
 
 use crate::{
-    Actor, Config, Finding, FindingKind, Frame, Location, Pause, ThreadId, Time,
+    Actor, Config, Pause, Stall, ThreadId, Time, Wait,
+    gpu::{Gpu, Power},
     journal::Record,
     run::Run,
     schedule::Kind,
+    stall::Waits,
     trace::{Edge, What},
 };
 
 /// The state of a run.
 pub struct Machine {
     pub(crate) run: Run,
+    pub(crate) gpu: Gpu,
     live: BTreeSet<ThreadId>,
     spawned: u32,
     inexact: BTreeSet<String>,
-}
-
-/// Why no thread can be resumed.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Stall {
-    /// Every actor is blocked or spinning. Only something outside the model could help.
-    Stuck,
-    /// The run has reached its step limit.
-    OutOfSteps,
-}
-
-/// What a live host thread is doing when a run stalls.
-#[derive(Clone, Debug, Default)]
-pub struct Wait {
-    /// The whole sentence, such as `thread 1 waits for a mutex that main thread holds`.
-    pub label: String,
-    /// Whom it waits for, where that is known.
-    pub on: Option<Actor>,
-    /// Its stack.
-    pub frames: Vec<Frame>,
 }
 
 impl Machine {
@@ -46,8 +29,10 @@ impl Machine {
     /// [`journal::VARIABLE`](crate::journal::VARIABLE). The caller is [`ThreadId::MAIN`], in the
     /// middle of its first step.
     pub fn attach(path: &Path) -> io::Result<Self> {
+        let run = Run::attach(path)?;
         Ok(Self {
-            run: Run::attach(path)?,
+            gpu: Gpu::new(run.config()),
+            run,
             live: BTreeSet::from([ThreadId::MAIN]),
             spawned: 1,
             inexact: BTreeSet::new(),
@@ -99,6 +84,7 @@ impl Machine {
     pub fn pause(&mut self, thread: ThreadId, pause: Pause) {
         if pause == Pause::Exit {
             self.live.remove(&thread);
+            self.gpu.clients.remove(&thread);
             self.run.emit(thread, What::Exits, &[]);
         }
         self.run.scheduler.pause(thread.into(), pause);
@@ -116,7 +102,7 @@ impl Machine {
             }
             match self.run.begin_step().ok_or(Stall::Stuck)? {
                 Actor::Thread(thread) => return Ok(thread),
-                Actor::Queue(_) => {}
+                Actor::Queue(queue) => self.gpu.step(&mut self.run, queue),
             }
         }
     }
@@ -126,6 +112,9 @@ impl Machine {
         self.live = BTreeSet::from([thread]);
         self.run.scheduler.keep_only(thread.into());
         self.run.begin_process();
+        if self.gpu.power == Power::On {
+            self.gpu.power = Power::Lost;
+        }
     }
 
     /// Notes that something outside the model got in, such as `it started a child process`.
@@ -141,23 +130,11 @@ impl Machine {
     }
 
     /// Ends the process with a deadlock or hang finding. `describe` is asked about each live thread.
-    pub fn report_stall(&mut self, stall: Stall, describe: impl FnMut(ThreadId) -> Wait) -> ! {
-        let (kind, message) = match stall {
-            Stall::Stuck if !self.run.scheduler.has_spinners() => {
-                (FindingKind::Deadlock, "nothing can run".to_owned())
-            }
-            _ => (FindingKind::Hang, "the run does not end".to_owned()),
-        };
-        let waits = self.live.iter().copied().map(describe);
-        let locations = waits.map(|wait| Location {
-            label: wait.label,
-            frames: wait.frames,
-            ..Location::default()
-        });
-        self.run.fail(Finding {
-            kind,
-            message,
-            locations: locations.collect(),
-        })
+    pub fn report_stall(&mut self, stall: Stall, mut describe: impl FnMut(ThreadId) -> Wait) -> ! {
+        let threads = self.live.iter().map(|&thread| (thread, describe(thread)));
+        let limit = (stall == Stall::OutOfSteps).then(|| self.run.steps());
+        let waits = Waits::gather(&self.gpu, threads);
+        self.run
+            .fail(waits.finding(limit, self.run.scheduler.has_spinners()))
     }
 }

@@ -122,6 +122,14 @@ impl Run {
         self.steps
     }
 
+    pub fn keeps_events(&self) -> bool {
+        self.plan.keep_events
+    }
+
+    pub fn latest_event(&self) -> EventId {
+        self.trace.latest()
+    }
+
     /// Counts a launch, and returns how many came before it.
     pub fn count_launch(&mut self) -> u64 {
         self.journal.totals().launches.fetch_add(1, Relaxed)

@@ -58,8 +58,8 @@ pub enum What {
     Wakes(ThreadId),
     /// A blocked thread is woken.
     Woken,
-    /// A module with this name is loaded.
-    Loads(Arc<str>),
+    /// A module is loaded.
+    Loads,
     /// This many bytes are allocated.
     Allocates(u64),
     /// This many bytes are freed.
@@ -70,6 +70,10 @@ pub enum What {
     Starts(Ticket),
     /// A queue finishes a piece of work.
     Finishes(Ticket),
+    /// A thread calls a queue's callback.
+    Calls(Ticket),
+    /// The callback returns.
+    Returns(Ticket),
     /// Bytes with this hash land in host memory.
     Delivers(u64),
     /// A kernel prints text with this hash.
@@ -128,7 +132,9 @@ impl fmt::Display for What {
             Self::Exits => f.write_str("exits"),
             Self::Wakes(thread) => write!(f, "wakes {thread}"),
             Self::Woken => f.write_str("is woken"),
-            Self::Loads(name) => write!(f, "loads {name}"),
+            Self::Loads => f.write_str("loads a module"),
+            Self::Calls(ticket) => write!(f, "calls the callback that is {ticket}"),
+            Self::Returns(ticket) => write!(f, "returns from {ticket}"),
             Self::Allocates(bytes) => write!(f, "allocates {bytes} bytes"),
             Self::Frees(bytes) => write!(f, "frees {bytes} bytes"),
             Self::Queues(ticket, operation) => write!(f, "queues {operation} as {ticket}"),

@@ -75,6 +75,10 @@ impl Trace {
         write!(self.text, "{actor} {what}").expect("writing to a String cannot fail");
         self.digest = Digest(xxh3_64_with_seed(self.text.as_bytes(), self.digest.0));
         self.events += 1;
-        EventId(self.events - 1)
+        self.latest()
+    }
+
+    pub fn latest(&self) -> EventId {
+        EventId(self.events.saturating_sub(1))
     }
 }

@@ -1,0 +1,161 @@
+//! Copies and fills, with the freedoms of CUDA's "API synchronization behavior".
+//!
+//! | call     | from            | to              | the caller                                  |
+//! |----------|-----------------|-----------------|---------------------------------------------|
+//! | any      | host            | host            | waits                                       |
+//! | any      | device          | device          | goes on                                     |
+//! | blocking | pageable        | device          | waits for the queue, and maybe for the copy |
+//! | blocking | anything else   |                 | waits                                       |
+//! | async    | pageable        | device          | may wait; the source is read now or later   |
+//! | async    | device          | pageable        | may wait                                    |
+//! | async    | anything else   |                 | goes on                                     |
+
+use super::Driver;
+use crate::{
+    GpuError, MemoryKind, QueueId,
+    memory::Memory,
+    queue::{Source, Transfer, Work},
+    schedule::Kind,
+    trace::Operation,
+};
+
+/// Whether a blocking copy from pageable memory returns before its bytes have landed.
+const EARLY_RETURN: Kind = Kind::new("early-return");
+/// Whether an async copy from pageable memory reads it at the call, reads it in queue order, or
+/// blocks.
+const PAGEABLE_SOURCE: Kind = Kind::new("pageable-source");
+/// Whether an async copy to pageable memory returns at once.
+const PAGEABLE_TARGET: Kind = Kind::new("pageable-target");
+
+/// Which of CUDA's two families of calls a copy or fill belongs to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Blocking {
+    /// `cuMemcpy` and its like.
+    Yes,
+    /// `cuMemcpyAsync` and its like.
+    No,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Side {
+    Device,
+    Pinned,
+    Managed,
+    Pageable,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Manner {
+    Wait,
+    /// The source is read during the call, and the caller goes on.
+    Stage,
+    GoOn,
+}
+
+impl Driver<'_> {
+    fn side(&mut self, address: u64, len: u64) -> Result<Side, GpuError> {
+        let memory = &self.gpu().memory;
+        match memory.find(address).map(|allocation| &allocation.kind) {
+            None if address == 0 || Memory::is_device_address(address) => {
+                Err(GpuError::InvalidValue)
+            }
+            None => Ok(Side::Pageable),
+            Some(_) if memory.bytes(address, len).is_none() => Err(GpuError::InvalidValue),
+            Some(MemoryKind::Managed) => Ok(Side::Managed),
+            Some(kind) if kind.on_host() => Ok(Side::Pinned),
+            Some(_) => Ok(Side::Device),
+        }
+    }
+
+    fn choose(&mut self, kind: Kind, manners: &[Manner]) -> Manner {
+        let thread = self.thread();
+        let machine = self.caller.machine();
+        manners[machine.choose(thread, kind, manners.len() as u64) as usize]
+    }
+
+    /// Copies `len` bytes between any two kinds of memory.
+    ///
+    /// # Safety
+    ///
+    /// An address that is not in an allocation must be the program's, and good for `len` bytes.
+    pub unsafe fn copy(
+        &mut self,
+        queue: QueueId,
+        to: u64,
+        from: u64,
+        len: u64,
+        blocking: Blocking,
+    ) -> Result<(), GpuError> {
+        use {Manner::*, Side::*};
+        let context = self.context_of(queue)?;
+        if len == 0 {
+            return Ok(());
+        }
+        let manner = match (blocking, self.side(from, len)?, self.side(to, len)?) {
+            (_, Pageable | Pinned, Pageable | Pinned) => Wait,
+            (_, Device, Device) => GoOn,
+            (Blocking::Yes, Pageable, Device) => self.choose(EARLY_RETURN, &[Wait, Stage]),
+            (Blocking::Yes, ..) => Wait,
+            (Blocking::No, Pageable, _) => self.choose(PAGEABLE_SOURCE, &[Stage, GoOn, Wait]),
+            (Blocking::No, _, Pageable) => self.choose(PAGEABLE_TARGET, &[Wait, GoOn]),
+            (Blocking::No, ..) => GoOn,
+        };
+        if (blocking, manner) == (Blocking::Yes, Stage) {
+            self.synchronise(queue)?;
+        }
+        let operation = Operation::Copy {
+            bytes: len,
+            from_host: !Memory::is_device_address(from),
+            to_host: !Memory::is_device_address(to),
+        };
+        let from = match manner {
+            // SAFETY: only pageable memory is staged, and the caller vouches for that.
+            Stage => Source::Staged(
+                unsafe { std::slice::from_raw_parts(from as *const u8, len as usize) }.into(),
+            ),
+            Wait | GoOn => Source::Address(from),
+        };
+        let attended = manner == Wait;
+        let ticket = self.submit(
+            queue,
+            operation,
+            Work::Copy(Transfer {
+                from,
+                to,
+                len,
+                attended,
+            }),
+        )?;
+        match manner {
+            Wait => self.wait(context, &[ticket]),
+            Stage | GoOn => Ok(()),
+        }
+    }
+
+    /// Writes `pattern` `count` times from `to` on, which is aligned to the pattern's length.
+    pub fn fill(
+        &mut self,
+        queue: QueueId,
+        to: u64,
+        pattern: &[u8],
+        count: u64,
+        blocking: Blocking,
+    ) -> Result<(), GpuError> {
+        let context = self.context_of(queue)?;
+        let width = pattern.len() as u64;
+        let len = count.checked_mul(width).ok_or(GpuError::InvalidValue)?;
+        if len == 0 {
+            return Ok(());
+        }
+        let side = self.side(to, len)?;
+        if side == Side::Pageable || !to.is_multiple_of(width) {
+            return Err(GpuError::InvalidValue);
+        }
+        let pattern = pattern.into();
+        let ticket = self.submit(queue, Operation::Fill(len), Work::Fill { to, pattern, len })?;
+        match (blocking, side) {
+            (Blocking::Yes, Side::Pinned | Side::Managed) => self.wait(context, &[ticket]),
+            _ => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,129 @@
+//! The calls that a host thread makes on the GPUs, with CUDA's rules on who waits for what.
+//!
+//! Every C face, and any runtime that uses the simulator as its device, goes through [`call`].
+
+mod contexts;
+mod copies;
+mod markers;
+mod memory;
+mod modules;
+mod queues;
+
+pub use copies::Blocking;
+pub use modules::{Image, KernelInfo, LaunchShape};
+pub use queues::{Stream, add_callback};
+
+use crate::{
+    Config, ContextId, GpuError, Pause, ThreadId,
+    gpu::{Client, Context, Gpu, Power},
+    host::{self, Caller},
+    run::Run,
+};
+
+/// The version of CUDA that the driver says it is: 12.9.
+pub const VERSION: u32 = 12090;
+
+/// A host thread inside a driver call.
+pub struct Driver<'a> {
+    caller: &'a mut Caller,
+    /// Whether the call is one at which CUDA writes out what kernels have printed.
+    flushes: bool,
+}
+
+/// Initialises the driver, as `cuInit` does.
+pub fn initialise() -> Result<(), GpuError> {
+    host::enter(|caller| match &mut caller.machine().gpu.power {
+        Power::Lost => Err(GpuError::NotInitialised),
+        power => {
+            *power = Power::On;
+            Ok(())
+        }
+    })
+}
+
+/// Makes one driver call from the program's code. Its end is a scheduling point.
+pub fn call<R>(body: impl FnOnce(&mut Driver) -> Result<R, GpuError>) -> Result<R, GpuError> {
+    enter(|driver| {
+        let thread = driver.thread();
+        let result = match driver.gpu() {
+            gpu if gpu.power != Power::On => Err(GpuError::NotInitialised),
+            gpu if gpu.lanes.parked(thread).is_some() => Err(GpuError::NotPermitted),
+            _ => body(driver),
+        };
+        driver.caller.pause(match result {
+            Err(GpuError::NotReady) => Pause::Poll,
+            _ => Pause::Point,
+        });
+        result
+    })
+}
+
+/// Ends the run because the program needs something that is not supported.
+pub fn refuse(message: String) -> ! {
+    host::enter(|caller| caller.machine().refuse(message))
+}
+
+fn enter<R>(body: impl FnOnce(&mut Driver) -> R) -> R {
+    unsafe extern "C" {
+        static stdout: *mut libc::FILE;
+    }
+    let (result, output) = host::enter(|caller| {
+        let flushes = false;
+        let mut driver = Driver { caller, flushes };
+        let result = body(&mut driver);
+        let output = driver
+            .flushes
+            .then(|| std::mem::take(&mut driver.gpu().output));
+        (result, output.unwrap_or_default())
+    });
+    if !output.is_empty() {
+        // Through the program's own buffer, so that host and device text keep their order.
+        // SAFETY: this is the program's code again, where libc may be called.
+        unsafe { libc::fwrite(output.as_ptr().cast(), 1, output.len(), stdout) };
+    }
+    result
+}
+
+impl Driver<'_> {
+    /// The machine's shape.
+    pub fn config(&mut self) -> &Config {
+        self.caller.machine().config()
+    }
+
+    /// Ends the run because the program needs something that is not supported.
+    pub fn refuse(&mut self, message: String) -> ! {
+        self.caller.machine().refuse(message)
+    }
+
+    fn thread(&self) -> ThreadId {
+        self.caller.thread()
+    }
+
+    fn gpu(&mut self) -> &mut Gpu {
+        &mut self.caller.machine().gpu
+    }
+
+    fn parts(&mut self) -> (&mut Gpu, &mut Run) {
+        let machine = self.caller.machine();
+        (&mut machine.gpu, &mut machine.run)
+    }
+
+    fn client(&mut self) -> &mut Client {
+        let thread = self.thread();
+        self.gpu().clients.entry(thread).or_default()
+    }
+
+    fn any_context(&mut self, id: ContextId) -> Result<&mut Context, GpuError> {
+        self.gpu().contexts.get(id).ok_or(GpuError::InvalidContext)
+    }
+
+    /// An active context that has not reported a fault.
+    fn context(&mut self, id: ContextId) -> Result<&mut Context, GpuError> {
+        let context = self.any_context(id)?;
+        match context.fault.filter(|_| context.fault_seen) {
+            Some(error) => Err(error),
+            None if !context.active => Err(GpuError::ContextDestroyed),
+            None => Ok(context),
+        }
+    }
+}

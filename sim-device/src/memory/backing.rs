@@ -1,0 +1,74 @@
+//! The host bytes behind an allocation.
+
+use std::{
+    alloc::{Layout, alloc_zeroed, dealloc},
+    io,
+    ptr::NonNull,
+};
+
+use memmap2::{MmapMut, MmapRaw};
+
+pub(super) enum Backing {
+    /// On the simulator's heap, where the program cannot reach it.
+    Private(NonNull<u8>, Layout),
+    /// Pages of the program's own address space.
+    Mapped(MmapRaw),
+    /// Memory that the program owns.
+    Borrowed(*mut u8),
+}
+
+// SAFETY: the pointers are to plain bytes, and only the holder of the machine uses them.
+unsafe impl Send for Backing {}
+
+impl Backing {
+    /// Zeroed bytes, which take no memory until they are touched. `len` is not zero.
+    pub fn private(len: u64) -> Option<Self> {
+        let layout = Layout::from_size_align(len.max(1) as usize, 16).ok()?;
+        // SAFETY: the size is not zero.
+        NonNull::new(unsafe { alloc_zeroed(layout) }).map(|bytes| Self::Private(bytes, layout))
+    }
+
+    pub fn mapped(len: u64) -> Option<Self> {
+        let pages = MmapMut::map_anon(len as usize).ok()?;
+        Some(Self::Mapped(pages.into()))
+    }
+
+    pub fn bytes(&self) -> *mut u8 {
+        match self {
+            Self::Private(bytes, _) => bytes.as_ptr(),
+            Self::Mapped(pages) => pages.as_mut_ptr(),
+            Self::Borrowed(bytes) => *bytes,
+        }
+    }
+}
+
+impl Drop for Backing {
+    fn drop(&mut self) {
+        if let Self::Private(bytes, layout) = self {
+            // SAFETY: `private` allocated the bytes with this layout.
+            unsafe { dealloc(bytes.as_ptr(), *layout) }
+        }
+    }
+}
+
+/// Copies within this process through the kernel, so that a range which the program has since
+/// unmapped gives `EFAULT` and not a crash.
+///
+/// # Safety
+///
+/// Whatever is mapped at `to` may be overwritten.
+pub(crate) unsafe fn checked_copy(to: *mut u8, from: *const u8, len: usize) -> io::Result<()> {
+    let mut done = 0;
+    while done < len {
+        let rest = |base: *const u8| libc::iovec {
+            iov_base: base.wrapping_add(done).cast_mut().cast(),
+            iov_len: len - done,
+        };
+        // SAFETY: the kernel checks both ranges.
+        match unsafe { libc::process_vm_readv(libc::gettid(), &rest(to), 1, &rest(from), 1, 0) } {
+            -1 => return Err(io::Error::last_os_error()),
+            copied => done += copied as usize,
+        }
+    }
+    Ok(())
+}
