@@ -24,6 +24,13 @@ __attribute__((noinline)) static int dirty_stack(void) {
   return dirty;
 }
 
+__attribute__((noinline)) static unsigned stack_hash(void) {
+  volatile unsigned char area[1 << 15];
+  unsigned hash = 0;
+  for (unsigned i = 0; i < sizeof area; i++) hash = hash * 31 + area[i];
+  return hash;
+}
+
 static void *work(void *name) {
   __atomic_add_fetch(&started, 1, __ATOMIC_SEQ_CST);
   clear_stack();
@@ -42,8 +49,9 @@ static void *work(void *name) {
 }
 
 int main(void) {
+  unsigned left_by_start_up = stack_hash();
   poll((struct pollfd[]){{.fd = 0}, {.fd = 1}, {.fd = 2}}, 3, 0);
-  printf("first line\n");
+  printf("stack %x\n", left_by_start_up);
   pthread_t threads[3];
   char *names[] = {"a", "b", "c"};
   for (int i = 0; i < 3; i++) pthread_create(&threads[i], NULL, work, names[i]);

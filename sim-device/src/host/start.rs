@@ -24,6 +24,13 @@ use crate::{Machine, ThreadId, journal};
 
 /// Where glibc keeps a thread's kernel number, from the thread pointer.
 const GLIBC_TID: usize = 0x2d0;
+/// The same for the stack canary, which the pointer guard follows.
+const GLIBC_GUARDS: usize = 0x28;
+
+unsafe extern "C" {
+    /// libc's initialiser sets this.
+    static environ: *const *const c_char;
+}
 
 /// The strings of a table that ends in a null pointer.
 ///
@@ -66,6 +73,8 @@ pub unsafe fn start(_argc: c_int, argv: *const *const c_char, envp: *const *cons
             Caller::with(thread, take_over);
         });
     }
+    // The loader has left real random numbers and times there, for uninitialised variables to find.
+    sys::wipe_stack();
     true
 }
 
@@ -115,6 +124,14 @@ fn take_over(caller: &mut Caller) {
     // SAFETY: `getauxval` has no preconditions.
     let seed = unsafe { libc::getauxval(libc::AT_RANDOM) };
     _ = system::random(caller, Pointer(seed as usize), 16);
+    // The loader has already made two secrets from the real bytes, and programs leave both on their
+    // stacks. They can be replaced only while no initialiser has stored anything under them.
+    // SAFETY: there is one thread.
+    if unsafe { environ }.is_null() {
+        let guards = sys::thread_pointer() + GLIBC_GUARDS;
+        // The canary's first byte stays zero, to stop string functions.
+        _ = system::random(caller, Pointer(guards + 1), 15);
+    }
     // SAFETY: the process has one thread.
     if !unsafe { vdso::redirect() } {
         caller.machine().refuse(

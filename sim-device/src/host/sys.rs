@@ -206,6 +206,23 @@ pub unsafe fn on_stack<F: FnMut()>(top: usize, mut f: F) {
     unsafe { dejawarp_switch((&raw mut f).cast(), run::<F>, top) }
 }
 
+/// Zeroes as much of the stack below the caller as the loader uses.
+#[inline(always)]
+pub fn wipe_stack() {
+    const DEPTH: usize = 8 * PAGE;
+    // SAFETY: without `nostack`, nothing live is kept below the stack pointer.
+    unsafe {
+        asm!(
+            "lea rdi, [rsp - {DEPTH}]",
+            "rep stosb",
+            DEPTH = const DEPTH,
+            in("al") 0_u8,
+            inout("rcx") DEPTH => _,
+            out("rdi") _,
+        );
+    }
+}
+
 /// The base of this thread's thread-local storage.
 #[inline]
 pub fn thread_pointer() -> usize {
