@@ -51,7 +51,7 @@ pub(crate) enum Symbol {
     /// An `.extern .shared` array with no size.
     DynamicShared,
     /// A variable that no module defines.
-    Undefined,
+    Undefined(Space),
 }
 
 type Scope = FxHashMap<Box<str>, Symbol>;
@@ -251,7 +251,9 @@ impl Linked {
             let symbol = match found.size {
                 None => self.add(found, name),
                 Some(_) if dynamic => Symbol::DynamicShared,
-                Some(_) => Symbol::Undefined,
+                Some(_) => {
+                    Symbol::Undefined(self.declaration(found.item).space.unwrap_or(Space::Global))
+                }
             };
             self.visible.insert(name.into(), symbol);
         }

@@ -86,7 +86,7 @@ impl Placed {
                                 source.error(at, "an initialiser cannot point to shared memory")
                             );
                         }
-                        Some(Symbol::Undefined) | None => {
+                        Some(Symbol::Undefined(_)) | None => {
                             return Err(source.error(at, undefined(name)));
                         }
                     };

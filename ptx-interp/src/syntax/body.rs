@@ -3,8 +3,9 @@
 use smallvec::SmallVec;
 
 use super::declaration::Declaration;
+use super::expression::Literal;
 use super::lexer::Token;
-use super::parser::{Literal, MAX_NESTING, Parser};
+use super::parser::{MAX_NESTING, Parser};
 use super::source::{Position, Source, Span};
 use crate::error::Result;
 

@@ -1,8 +1,9 @@
 //! The initial values of variables.
 
 use super::declaration::Declaration;
+use super::expression::Literal;
 use super::lexer::Token;
-use super::parser::{Literal, Parser};
+use super::parser::Parser;
 use super::source::{Position, Source};
 use crate::error::Result;
 

@@ -2,6 +2,7 @@
 
 mod body;
 mod declaration;
+mod expression;
 mod initialiser;
 mod lexer;
 mod module;
@@ -10,8 +11,8 @@ mod source;
 
 pub(crate) use body::{Instruction, Loc, Operand, Statement, statements};
 pub(crate) use declaration::{Declaration, parameters};
+pub(crate) use expression::Literal;
 pub(crate) use initialiser::{Element, elements};
 pub use module::Module;
 pub(crate) use module::{Function, Linkage};
-pub(crate) use parser::Literal;
 pub(crate) use source::{Position, Source, Span};

@@ -1,37 +1,11 @@
-//! A cursor over tokens, and constant expressions.
+//! A cursor over tokens.
 
 use super::lexer::{Lexer, Token};
 use super::source::{Position, Source, Span};
 use crate::error::{Error, Result};
-use crate::types::Type;
 
 /// How deep parentheses, braces and scopes may nest.
 pub(super) const MAX_NESTING: usize = 200;
-
-/// The value of a constant expression.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Literal {
-    Integer(u64),
-    Single(u32),
-    Double(u64),
-}
-
-impl Literal {
-    /// The bits of this value as an operand of type `ty`, if it can be one.
-    pub fn bits(self, ty: Type) -> Option<u64> {
-        Some(match (self, ty) {
-            (Literal::Integer(value), Type::Pred) => u64::from(value != 0),
-            (Literal::Integer(value), Type::F32) => (value as i64 as f32).to_bits().into(),
-            (Literal::Integer(value), Type::F64) => (value as i64 as f64).to_bits(),
-            (Literal::Integer(value), _) => value,
-            (Literal::Single(bits), Type::F32 | Type::U32) => bits.into(),
-            (Literal::Single(bits), Type::F64) => f64::from(f32::from_bits(bits)).to_bits(),
-            (Literal::Double(bits), Type::F32) => (f64::from_bits(bits) as f32).to_bits().into(),
-            (Literal::Double(bits), Type::F64 | Type::U64) => bits,
-            _ => return None,
-        })
-    }
-}
 
 #[derive(Clone)]
 pub(super) struct Parser<'a> {
@@ -76,7 +50,7 @@ impl<'a> Parser<'a> {
         self.error(format!("expected {wanted}, found {found}"))
     }
 
-    fn span(&self) -> Span {
+    pub fn span(&self) -> Span {
         Span {
             start: self.at,
             end: Position(self.lexer.offset as u32),
@@ -180,104 +154,4 @@ impl<'a> Parser<'a> {
             self.advance();
         }
     }
-
-    /// The `+ 8`, `+ -8` or `- 8` that may follow a name.
-    pub fn offset(&mut self) -> Result<u64> {
-        if matches!(self.token, Token::Punct(b'+' | b'-')) {
-            self.integer()
-        } else {
-            Ok(0)
-        }
-    }
-
-    pub fn integer(&mut self) -> Result<u64> {
-        let at = self.at;
-        match self.literal()? {
-            Literal::Integer(value) => Ok(value),
-            _ => Err(self.source.error(at, "expected an integer")),
-        }
-    }
-
-    pub fn literal(&mut self) -> Result<Literal> {
-        self.binary(0, 0)
-    }
-
-    fn binary(&mut self, weakest: u8, depth: usize) -> Result<Literal> {
-        let mut left = self.unary(depth)?;
-        while let Token::Punct(operator) = self.token {
-            let strength = match operator {
-                b'|' => 1,
-                b'^' => 2,
-                b'&' => 3,
-                b'<' | b'>' => 4,
-                b'+' | b'-' => 5,
-                b'*' | b'/' | b'%' => 6,
-                _ => 0,
-            };
-            if strength <= weakest {
-                break;
-            }
-            let at = self.at;
-            self.advance();
-            if matches!(operator, b'<' | b'>') {
-                self.expect(operator)?;
-            }
-            let right = self.binary(strength, depth + 1)?;
-            left = combine(operator, left, right).ok_or_else(|| {
-                self.source
-                    .error(at, "this constant expression has no integer value")
-            })?;
-        }
-        Ok(left)
-    }
-
-    fn unary(&mut self, depth: usize) -> Result<Literal> {
-        if depth > MAX_NESTING {
-            return Err(self.error(format!("expressions may nest at most {MAX_NESTING} deep")));
-        }
-        let value = match self.token {
-            Token::Integer(value) => Literal::Integer(value),
-            Token::Single(bits) => Literal::Single(bits),
-            Token::Double(bits) => Literal::Double(bits),
-            Token::Name("WARP_SZ") => Literal::Integer(32),
-            Token::Punct(b'(') => {
-                self.advance();
-                let value = self.binary(0, depth + 1)?;
-                return self.expect(b')').map(|()| value);
-            }
-            Token::Punct(operator @ (b'+' | b'-' | b'~' | b'!')) => {
-                self.advance();
-                return Ok(match (operator, self.unary(depth + 1)?) {
-                    (b'+', value) => value,
-                    (b'-', Literal::Integer(value)) => Literal::Integer(value.wrapping_neg()),
-                    (b'-', Literal::Single(bits)) => Literal::Single(bits ^ (1 << 31)),
-                    (b'-', Literal::Double(bits)) => Literal::Double(bits ^ (1 << 63)),
-                    (b'~', Literal::Integer(value)) => Literal::Integer(!value),
-                    (_, Literal::Integer(value)) => Literal::Integer(u64::from(value == 0)),
-                    _ => return Err(self.error("`~` and `!` need an integer")),
-                });
-            }
-            _ => return Err(self.expected("a value")),
-        };
-        self.advance();
-        Ok(value)
-    }
-}
-
-fn combine(operator: u8, left: Literal, right: Literal) -> Option<Literal> {
-    let (Literal::Integer(a), Literal::Integer(b)) = (left, right) else {
-        return None;
-    };
-    Some(Literal::Integer(match operator {
-        b'|' => a | b,
-        b'^' => a ^ b,
-        b'&' => a & b,
-        b'<' => a.checked_shl(b.try_into().ok()?)?,
-        b'>' => (a as i64).checked_shr(b.try_into().ok()?)? as u64,
-        b'+' => a.wrapping_add(b),
-        b'-' => a.wrapping_sub(b),
-        b'*' => a.wrapping_mul(b),
-        b'/' => (a as i64).checked_div(b as i64)? as u64,
-        _ => a.checked_rem(b)?,
-    }))
 }

@@ -171,3 +171,18 @@ proptest! {
         let _ = run_modules(&[&text], |launch| launch.rounds = 20);
     }
 }
+
+#[test]
+fn constant_expressions_follow_the_rules_of_ptx() {
+    for (expression, value) in [
+        ("1 + 2 * 3 << 1", 14),
+        ("3 > 2 ? 8 : 9", 8),
+        ("(-1 < 0) + (-1 < 0U) * 2", 1),
+        ("-8 >> 62", u32::MAX),
+        ("(.u64) -8 >> 62", 3),
+        ("-7 / 2", -3i32 as u32),
+        ("1.0 / 4.0 == 0.25 && 010 != 10", 1),
+    ] {
+        check("", &format!("mov.u32 %v, {expression};"), |_| value);
+    }
+}

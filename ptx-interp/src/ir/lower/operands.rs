@@ -181,12 +181,12 @@ impl<'a> Lowerer<'a> {
                     };
                     return Ok(absolute(space, self.placed.address(index)));
                 }
-                Symbol::Undefined => {
+                Symbol::Undefined(declared) => {
                     self.unguarded(|this| {
                         this.emit(Kind::Undefined(name.into()), &[], &[]);
                         Ok(())
                     })?;
-                    return Ok(absolute(Space::Global, 0));
+                    return Ok(absolute(declared, 0));
                 }
                 Symbol::Shared(item) => SharedUse::of_module(linked, item),
                 Symbol::DynamicShared => SharedUse::dynamic(linked),
