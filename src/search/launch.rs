@@ -148,8 +148,9 @@ impl Launcher {
 
     /// Runs the program in the command's place: with its output streams and its signals.
     pub fn run(&self, source: Source, input: &Input) -> Result<Run> {
+        let signals = Forwarding::begin();
         let running = self.start(source, input.stdio()?, None)?;
-        let _signals = Forwarding::to(running.child.id());
+        signals.to(running.child.id());
         running.finish()
     }
 

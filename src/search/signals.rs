@@ -15,22 +15,39 @@ const FORWARDED: [c_int; 6] = [
     libc::SIGUSR2,
 ];
 
+/// The program's process id, or zero while it is being started.
 static PROGRAM: AtomicI32 = AtomicI32::new(0);
+/// A signal that came while it was being started.
+static EARLY: AtomicI32 = AtomicI32::new(0);
 
-/// Forwards signals until it is dropped.
+/// Catches signals until it is dropped.
 pub struct Forwarding([libc::sigaction; FORWARDED.len()]);
 
 impl Forwarding {
-    pub fn to(program: u32) -> Self {
-        PROGRAM.store(program as i32, SeqCst);
+    /// Call this before the program starts, so that there is no moment at which a signal for the
+    /// program kills the command.
+    pub fn begin() -> Self {
+        PROGRAM.store(0, SeqCst);
         // SAFETY: zero is a valid `sigaction`, and `forward` is async-signal-safe.
         Self(FORWARDED.map(|signal| unsafe {
-            let (mut action, mut old): (libc::sigaction, _) = mem::zeroed();
+            let (mut action, mut old): (libc::sigaction, libc::sigaction) = mem::zeroed();
             action.sa_sigaction = forward as *const () as usize;
             action.sa_flags = libc::SA_SIGINFO | libc::SA_RESTART;
-            libc::sigaction(signal, &action, &mut old);
+            libc::sigaction(signal, ptr::null(), &mut old);
+            // The program inherits what `nohup` or a shell has ignored.
+            if old.sa_sigaction != libc::SIG_IGN {
+                libc::sigaction(signal, &action, ptr::null_mut());
+            }
             old
         }))
+    }
+
+    pub fn to(&self, program: u32) {
+        PROGRAM.store(program as i32, SeqCst);
+        if let signal @ 1.. = EARLY.swap(0, SeqCst) {
+            // SAFETY: `kill` takes plain numbers.
+            unsafe { libc::kill(program as i32, signal) };
+        }
     }
 }
 
@@ -45,6 +62,9 @@ impl Drop for Forwarding {
 
 extern "C" fn forward(signal: c_int, info: *mut libc::siginfo_t, _: *mut c_void) {
     let program = PROGRAM.load(SeqCst);
+    if program == 0 {
+        return EARLY.store(signal, SeqCst);
+    }
     // SAFETY: the kernel passes a valid `info`, and `errno` is left as it was found.
     unsafe {
         // The keys of a terminal signal the whole process group, so the program has its own copy.

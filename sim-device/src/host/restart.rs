@@ -128,7 +128,8 @@ impl Restart {
             return true;
         };
         if flags & (libc::O_ACCMODE | libc::O_CREAT | libc::O_TRUNC) == libc::O_RDONLY {
-            self.read.extend(sys::status_at(folder, path, 0).map(identity));
+            self.read
+                .extend(sys::status_at(folder, path, 0).map(identity));
             return true;
         }
         if flags & libc::O_TMPFILE == libc::O_TMPFILE
