@@ -10,7 +10,7 @@ use std::{
 
 use anyhow::{Context, Result, ensure};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use sim_device::{EXIT_FINDING, EXIT_REFUSED, FindingKind, journal::Refusal, schedule::Strategy};
+use sim_device::{EXIT_FINDING, EXIT_REFUSED, journal::Refusal, schedule::Strategy};
 
 use super::options::{Report, Target};
 use crate::{
@@ -198,13 +198,8 @@ impl Session<'_> {
         if report.failed == 0 {
             terminal::output(output)?;
             terminal::outcome(&run.outcome, program);
-            let mut kinds = run.outcome.findings.iter().map(|finding| finding.kind);
-            if kinds.any(|kind| kind == FindingKind::Hang)
-                && let Some(limit) = trial.max_steps.filter(|&max| run.outcome.steps >= max)
-            {
-                terminal::note(&format!(
-                    "the limit was {limit} steps; if the program is only long, raise --max-steps"
-                ));
+            if trial.is_out_of_steps() {
+                terminal::note("if the program is only long, raise --max-steps");
             }
         }
         let path = self.save(&trial)?;

@@ -190,9 +190,11 @@ fn label(place: &Location) -> String {
     let index = |name, [x, y, z]: [u32; 3]| format!("{name} ({x}, {y}, {z})");
     let function = place.function.as_ref();
     let function = function.filter(|&name| Some(name) != place.kernel.as_ref());
+    let is_named = |name: &&String| place.label.contains(&format!("`{name}`"));
+    let kernel = place.kernel.as_ref().filter(|name| !is_named(name));
     let who = [
         function.map(|name| format!("in {name}")),
-        place.kernel.as_ref().map(|name| format!("kernel {name}")),
+        kernel.map(|name| format!("kernel {name}")),
         place.block.map(|block| index("block", block)),
         place.thread.map(|thread| index("thread", thread)),
     ];

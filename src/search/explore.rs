@@ -16,19 +16,20 @@ use std::{
 };
 
 use anyhow::{Context, Result};
-use sim_device::{journal::Source, schedule::Strategy};
+use sim_device::{FindingKind, journal::Source, schedule::Strategy};
 
 use super::{
     input::{self, Input},
     launch::{self, DEFAULT_SEED, Launcher, Run},
 };
 
-/// The step limit of the default schedule, which has no earlier run to go by.
-const FIRST_LIMIT: u64 = 2_000_000;
-/// The other schedules may be this many times as long as the default one,
-const SLACK: u64 = 100;
-/// and may always take this many steps.
+/// Without `--max-steps`, every schedule may take this many steps.
 const LEAST_LIMIT: u64 = 1_000_000;
+/// The host's steps are much shorter than a kernel's, so a default schedule that runs out of steps
+/// with no kernel running is tried again with this many.
+const HOST_LIMIT: u64 = 10_000_000;
+/// The other schedules may be this many times as long as the default one.
+const SLACK: u64 = 100;
 
 /// Which schedules to run, and when to stop.
 #[derive(Clone, Debug)]
@@ -91,6 +92,13 @@ pub struct Trial {
 }
 
 impl Trial {
+    /// Whether the step limit is what ended it.
+    pub fn is_out_of_steps(&self) -> bool {
+        let outcome = &self.run.outcome;
+        self.max_steps.is_some_and(|limit| outcome.steps >= limit)
+            && outcome.findings.iter().any(|f| f.kind == FindingKind::Hang)
+    }
+
     fn new(launcher: &Launcher, seed: u64, run: Run, output: File) -> Self {
         Self {
             seed,
@@ -114,7 +122,7 @@ impl Explorer {
     pub fn begin(mut launcher: Launcher, input: Option<Input>) -> Result<(Self, Trial)> {
         let began = Instant::now();
         let asked = launcher.setup.config.max_steps;
-        launcher.setup.config.max_steps = asked.or(Some(FIRST_LIMIT));
+        launcher.setup.config.max_steps = asked.or(Some(LEAST_LIMIT));
 
         let input = input.map_or_else(|| Input::capture(Some(Duration::ZERO)), Ok)?;
         let (input, default) = match input {
@@ -125,10 +133,20 @@ impl Explorer {
             },
             input => (input, None),
         };
-        let default = default.map_or_else(|| attempt(&launcher, &input, DEFAULT_SEED), Ok)?;
+        let mut default = default.map_or_else(|| attempt(&launcher, &input, DEFAULT_SEED), Ok)?;
 
-        let steps = default.run.outcome.steps;
-        if asked.is_none() && steps < FIRST_LIMIT {
+        let mut places = default
+            .run
+            .outcome
+            .findings
+            .iter()
+            .flat_map(|f| &f.locations);
+        if asked.is_none() && default.is_out_of_steps() && places.all(|p| p.kernel.is_none()) {
+            launcher.setup.config.max_steps = Some(HOST_LIMIT);
+            default = attempt(&launcher, &input, DEFAULT_SEED)?;
+        }
+        if asked.is_none() && !default.is_out_of_steps() {
+            let steps = default.run.outcome.steps;
             launcher.setup.config.max_steps = Some(LEAST_LIMIT.max(steps * SLACK));
         }
         let explorer = Self {

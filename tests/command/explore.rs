@@ -116,6 +116,23 @@ fn a_run_past_the_step_limit_is_a_hang_that_replays() {
 }
 
 #[test]
+fn a_long_program_is_not_taken_for_a_hang() {
+    let source = "#include <pthread.h>
+        pthread_mutex_t lock;
+        void *idle(void *unused) { pause(); }
+        int main(void) {
+            pthread_t other;
+            pthread_create(&other, NULL, idle, NULL);
+            for (int i = 0; i < 1100000; i++) pthread_mutex_lock(&lock), pthread_mutex_unlock(&lock);
+            return 7;
+        }";
+    let sandbox = Sandbox::with(source, &[]);
+    sandbox.call("explore ./program").exits(1).says("status 7");
+    let steps = sandbox.json("dejawarp-out/program-0.json")["steps"].as_u64();
+    assert!(steps > Some(1_000_000), "{steps:?}");
+}
+
+#[test]
 fn a_refusal_ends_the_search_with_125() {
     let source = r#"#include "driver.h"
         int main(void) { CUmodule module; start_driver(); cuModuleLoad(&module, "bad.ptx"); }"#;
