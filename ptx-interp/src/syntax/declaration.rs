@@ -130,7 +130,7 @@ impl Parser<'_> {
         declared.name = self.name_span()?;
         let refuse =
             |source: &Source, message: &str| Err(source.error(declared.name.start, message));
-        if declared.space.is_none() && self.eat(b'<') {
+        if matches!(declared.space, None | Some(Space::Param)) && self.eat(b'<') {
             declared.numbered = Some(self.count()?);
             self.expect(b'>')?;
         }

@@ -186,3 +186,10 @@ fn constant_expressions_follow_the_rules_of_ptx() {
         check("", &format!("mov.u32 %v, {expression};"), |_| value);
     }
 }
+
+#[test]
+fn parameters_of_calls_come_in_families_too() {
+    let function = ".func (.reg .u32 %r) f(.reg .u32 %a, .reg .u32 %b) { sub.u32 %r, %a, %b; }";
+    let body = "{ .param .u32 %P<2>; st.param.u32 [%P0], 40; st.param.u32 [%P1], %t; call (%v), f, (%P0, %P1); }";
+    check(function, body, |t| 40 - t);
+}

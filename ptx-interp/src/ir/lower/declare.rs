@@ -1,6 +1,6 @@
 //! Parameters, registers and the variables of a function.
 
-use super::names::{Binding, CallParam, allocate};
+use super::names::{Binding, CallParam, Registers, Shape};
 use super::{Lowerer, MAX_REGISTERS, container};
 use crate::error::Result;
 use crate::ir::{Base, Constant, Kind, MAX_LOCAL_BYTES, Memory, Op, Param, Reg, Shared, SharedUse};
@@ -14,14 +14,20 @@ impl<'a> Lowerer<'a> {
     pub fn signature(&mut self, header: &syntax::Function) -> Result<Vec<Reg>> {
         let mut results = Vec::new();
         for declared in parameters(self.source, header.results)? {
-            results.extend(self.declare(&declared, false)?);
+            results.extend(
+                self.declare(&declared, false)?
+                    .into_iter()
+                    .flat_map(Registers::iter),
+            );
         }
         for declared in parameters(self.source, header.params)? {
             if header.entry {
                 self.kernel_param(&declared)?;
             } else {
                 let registers = self.declare(&declared, true)?;
-                self.function.params.extend(registers);
+                self.function
+                    .params
+                    .extend(registers.into_iter().flat_map(Registers::iter));
             }
         }
         Ok(results)
@@ -53,58 +59,46 @@ impl<'a> Lowerer<'a> {
     }
 
     /// Binds a name, and returns the registers that it has.
-    pub fn declare(
-        &mut self,
-        declared: &Declaration,
-        input: bool,
-    ) -> Result<impl Iterator<Item = Reg> + use<>> {
+    pub fn declare(&mut self, declared: &Declaration, input: bool) -> Result<Option<Registers>> {
         self.at = declared.name.start;
         let (name, size, align) = (
             self.source.word(declared.name),
             declared.size(),
             declared.align,
         );
-        let mut registers = None;
-        let binding = match (declared.space, declared.numbered) {
-            (None, Some(count)) => {
-                self.names
-                    .bind_family(name, count, declared.ty.class(), declared.vector);
-                None
+        let shape = match declared.space {
+            None => Shape::Registers(declared.ty.class(), declared.vector),
+            Some(Space::Param)
+                if size > MAX_LOCAL_BYTES.into() || self.classes.len() > MAX_REGISTERS as usize =>
+            {
+                return Err(self.error("these parameters are too large"));
             }
-            (None, None) => Some(Binding::Registers(*registers.insert(allocate(
-                &mut self.classes,
-                declared.ty.class(),
-                declared.vector,
-            )))),
-            (Some(Space::Param), _) => {
-                if size > MAX_LOCAL_BYTES.into() || self.classes.len() > MAX_REGISTERS as usize {
-                    return Err(self.error("these parameters are too large"));
-                }
-                let class = if size <= 4 {
-                    Class::Narrow
-                } else {
-                    Class::Wide
-                };
-                let words =
-                    *registers.insert(allocate(&mut self.classes, class, size.div_ceil(8) as u32));
-                Some(Binding::CallParam(CallParam {
-                    words,
-                    size: size as u32,
-                    align,
-                    input,
-                }))
-            }
-            (Some(Space::Local), _) => Some(Binding::Local(self.reserve_local(size, align)?)),
-            _ => Some(Binding::Shared(SharedUse {
-                variable: Shared::Function(self.id, self.at.0),
-                size,
+            Some(Space::Param) => Shape::CallParam {
+                size: size as u32,
                 align,
-            })),
+                input,
+            },
+            Some(space) => {
+                let variable = Shared::Function(self.id, self.at.0);
+                let binding = match space {
+                    Space::Local => Binding::Local(self.reserve_local(size, align)?),
+                    _ => Binding::Shared(SharedUse {
+                        variable,
+                        size,
+                        align,
+                    }),
+                };
+                self.names.bind(name, binding);
+                return Ok(None);
+            }
         };
-        if let Some(binding) = binding {
-            self.names.bind(name, binding);
+        if let Some(count) = declared.numbered {
+            self.names.bind_family(name, count, shape);
+            return Ok(None);
         }
-        Ok(registers.into_iter().flat_map(|registers| registers.iter()))
+        let (registers, binding) = shape.allocate(&mut self.classes);
+        self.names.bind(name, binding);
+        Ok(Some(registers))
     }
 
     fn reserve_local(&mut self, size: u64, align: u32) -> Result<u32> {

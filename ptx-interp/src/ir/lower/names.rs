@@ -57,8 +57,56 @@ pub(super) enum Target<'a> {
 #[derive(Clone, Copy)]
 struct Family {
     count: u32,
-    class: Class,
-    vector: u32,
+    shape: Shape,
+}
+
+/// What a declaration that is kept in registers asks for.
+#[derive(Clone, Copy)]
+pub(super) enum Shape {
+    /// The class and the length of a vector, or 1.
+    Registers(Class, u32),
+    CallParam {
+        size: u32,
+        align: u32,
+        input: bool,
+    },
+}
+
+impl Shape {
+    /// Adds its registers to `classes`.
+    pub fn allocate(self, classes: &mut Vec<Class>) -> (Registers, Binding) {
+        let (class, count) = match self {
+            Shape::Registers(class, count) => (class, count),
+            Shape::CallParam { size, .. } => (
+                if size <= 4 {
+                    Class::Narrow
+                } else {
+                    Class::Wide
+                },
+                size.div_ceil(8),
+            ),
+        };
+        let words = Registers {
+            first: Reg {
+                class,
+                index: classes.len() as u32,
+            },
+            count,
+        };
+        classes.extend(std::iter::repeat_n(class, count as usize));
+        match self {
+            Shape::Registers(..) => (words, Binding::Registers(words)),
+            Shape::CallParam { size, align, input } => (
+                words,
+                Binding::CallParam(CallParam {
+                    words,
+                    size,
+                    align,
+                    input,
+                }),
+            ),
+        }
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -83,7 +131,7 @@ struct Declared<'a> {
 pub(super) struct Names<'a> {
     stack: Vec<Declared<'a>>,
     innermost: FxHashMap<Key<'a>, usize>,
-    members: FxHashMap<(usize, u32), Registers>,
+    members: FxHashMap<(usize, u32), Binding>,
     serial: usize,
     /// For each scope ever opened: its parent, and the height of `stack` when it opened.
     scopes: Vec<(Option<usize>, usize)>,
@@ -131,15 +179,8 @@ impl<'a> Names<'a> {
         self.push((name, false), Entry::One(binding));
     }
 
-    pub fn bind_family(&mut self, prefix: &'a str, count: u32, class: Class, vector: u32) {
-        self.push(
-            (prefix, true),
-            Entry::Family(Family {
-                count,
-                class,
-                vector,
-            }),
-        );
+    pub fn bind_family(&mut self, prefix: &'a str, count: u32, shape: Shape) {
+        self.push((prefix, true), Entry::Family(Family { count, shape }));
     }
 
     /// The innermost meaning of `name`. A family's register is added to `classes` on first use.
@@ -164,9 +205,9 @@ impl<'a> Names<'a> {
         let (place, index) = best?;
         Some(match self.stack[place].entry {
             Entry::One(binding) => binding,
-            Entry::Family(Family { class, vector, .. }) => {
+            Entry::Family(Family { shape, .. }) => {
                 let member = self.members.entry((self.stack[place].serial, index));
-                Binding::Registers(*member.or_insert_with(|| allocate(classes, class, vector)))
+                *member.or_insert_with(|| shape.allocate(classes).1)
             }
         })
     }
@@ -198,14 +239,4 @@ impl<'a> Names<'a> {
                 .collect(),
         )
     }
-}
-
-/// Adds `count` registers to `classes`.
-pub(super) fn allocate(classes: &mut Vec<Class>, class: Class, count: u32) -> Registers {
-    let first = Reg {
-        class,
-        index: classes.len() as u32,
-    };
-    classes.extend(std::iter::repeat_n(class, count as usize));
-    Registers { first, count }
 }
