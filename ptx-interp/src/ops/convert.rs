@@ -1,6 +1,6 @@
 //! Conversion between types. An integer result is extended to 64 bits, for a wider register.
 
-use super::{Args, Form, Mods, float, integer, rounding};
+use super::{Args, Form, Mods, float, integer, mods, rounding};
 use crate::types::Type;
 
 #[inline(always)]
@@ -85,7 +85,10 @@ fn between_floats(form: Form, bits: u64) -> u64 {
     let value = source(form, bits);
     let result = match ty {
         Type::F64 => value.to_bits(),
-        Type::F32 => rounding::to_single(form, value, 0.0).to_bits().into(),
+        Type::F32 => {
+            let rounded = |value| rounding::to_single(form, value, 0.0).to_bits().into();
+            float::flush_tiny(form, rounded(value), || rounded(2.0 * value))
+        }
         _ => rounding::to_half(form, value),
     };
     // A NaN keeps its sign and the top of its payload on the way to or from 64 bits.
@@ -94,8 +97,12 @@ fn between_floats(form: Form, bits: u64) -> u64 {
         Type::F32 => (bits >> 31) << 63 | 0x7FF << 52 | (bits & 0x7F_FFFF) << 29,
         _ => (bits >> 15) << 63 | 0x7FF << 52 | (bits & 0x3FF) << 42,
     };
-    if value.is_nan() && (ty, from) == (Type::F32, Type::F64) && !form.has(Mods::SAT) {
-        return (nan >> 63) << 31 | 0x7FC0_0000 | (nan >> 29 & 0x7F_FFFF);
+    if value.is_nan() && from == Type::F64 && !form.has(mods!(SAT RELU)) {
+        match ty {
+            Type::F32 => return (nan >> 63) << 31 | 0x7FC0_0000 | (nan >> 29 & 0x7F_FFFF),
+            Type::F16 => return (nan >> 63) << 15 | 0x7E00 | (nan >> 42 & 0x3FF),
+            _ => {}
+        }
     }
     float::finish(for_type(form, ty), result, [nan, 0, 0])
 }

@@ -46,6 +46,16 @@ pub(super) fn flush(form: Form, ty: Type, bits: u64) -> u64 {
     if flushed { bits & sign_bit(ty) } else { bits }
 }
 
+/// Under `.ftz`, the hardware rounds as if the exponent had no lower bound and then flushes, so
+/// a result can vanish that IEEE 754 rounds up to the least normal number. `doubled` gives twice
+/// the exact result, rounded, which has all its digits at that size.
+#[inline(always)]
+pub(super) fn flush_tiny(form: Form, bits: u64, doubled: impl FnOnce() -> u64) -> u64 {
+    let ty = form.ty;
+    let tiny = form.has(Mods::FTZ) && magnitude(ty, doubled()) < 2 * landmarks(ty).0;
+    if tiny { bits & sign_bit(ty) } else { bits }
+}
+
 /// The value of an operand, which a double always holds exactly.
 #[inline(always)]
 pub(super) fn value(form: Form, ty: Type, bits: u64) -> f64 {
@@ -102,14 +112,19 @@ fn packed(form: Form, args: Args, scalar: impl Fn(Form, Args) -> u64) -> u64 {
 fn arithmetic(form: Form, operation: Exact, args @ [a, b, c, _]: Args) -> u64 {
     match form.ty {
         Type::F32 => {
-            let result = rounding::single(
-                form,
-                operation,
-                single(form, a),
-                single(form, b),
-                single(form, c),
-            );
-            finish(form, result.to_bits().into(), [0; 3])
+            let (a, b, c) = (single(form, a), single(form, b), single(form, c));
+            let scaled =
+                |by: f32| u64::from(rounding::single(form, operation, a * by, b, c * by).to_bits());
+            let result = match operation {
+                Exact::Mul | Exact::Fma | Exact::Div if !form.has(Mods::APPROX) => flush_tiny(
+                    form,
+                    scaled(1.0),
+                    #[inline(always)]
+                    || scaled(2.0),
+                ),
+                _ => scaled(1.0),
+            };
+            finish(form, result, [0; 3])
         }
         Type::F64 => finish(form, in_double(form, operation, args).to_bits(), [a, b, c]),
         _ => half_arithmetic(form, operation, args),
@@ -130,11 +145,9 @@ fn in_double(form: Form, operation: Exact, [a, b, c, _]: Args) -> f64 {
 /// A double is so much wider than a half that rounding twice does no harm.
 fn half_arithmetic(form: Form, operation: Exact, args: Args) -> u64 {
     packed(form, args, |form, args| {
-        finish(
-            form,
-            rounding::to_half(form, in_double(form, operation, args)),
-            [0; 3],
-        )
+        let exact = in_double(form, operation, args);
+        let scaled = |by: f64| rounding::to_half(form, exact * by);
+        finish(form, flush_tiny(form, scaled(1.0), || scaled(2.0)), [0; 3])
     })
 }
 
