@@ -3,11 +3,11 @@
 use std::{collections::BTreeMap, io, path::Path, sync::atomic::Ordering::Relaxed};
 
 use crate::{
-    Actor, Config, Finding, Location, ThreadId, Time,
+    Actor, Config, Finding, Frame, Location, ThreadId, Time,
     actor::PerActor,
     journal::{Mark, Plan, Record, Refusal, Rerun, Shared, Source, Yield},
     schedule::{Answer, Choice, Chooser, Key, Kind, Plain, Replay, Scheduler, seeded},
-    trace::{Checkpoint, Edge, Event, EventId, Trace, What},
+    trace::{Checkpoint, Digest, Edge, Event, EventId, Span, Trace, What},
 };
 
 /// The exit status of a run that a finding ends.
@@ -194,9 +194,39 @@ impl Run {
         let actor = actor.into();
         let before = self.trace.digest;
         let id = self.trace.push(actor, &what);
+        self.count_event(before);
+        self.keep(id, actor, what, after);
+        id
+    }
+
+    /// As `emit`, but makes no copy of the span, and takes no stack, unless one is kept.
+    pub fn emit_span(
+        &mut self,
+        thread: ThreadId,
+        span: Span<'_>,
+        after: impl Iterator<Item = EventId>,
+        stack: impl FnOnce() -> Vec<Frame>,
+    ) -> EventId {
+        let before = self.trace.digest;
+        let id = self.trace.push_span(thread, span);
+        self.count_event(before);
+        if id.is_checkpoint() || self.plan.keep_events {
+            let frames = self.plan.keep_events.then(stack).unwrap_or_default();
+            let what = What::Runtime(Box::new(span.keep(frames)));
+            self.trace.describe(thread.into(), &what);
+            let after: Vec<_> = after.map(Edge::Guaranteed).collect();
+            self.keep(id, thread.into(), what, &after);
+        }
+        id
+    }
+
+    fn count_event(&mut self, before: Digest) {
         let change = self.trace.digest.0.wrapping_sub(before.0);
         self.journal.totals().digest.fetch_add(change, Relaxed);
         self.scheduler.progressed();
+    }
+
+    fn keep(&mut self, id: EventId, actor: Actor, what: What, after: &[Edge]) {
         if id.is_checkpoint() {
             self.checkpoint(id);
         }
@@ -209,7 +239,6 @@ impl Run {
                 after: after.to_vec(),
             }));
         }
-        id
     }
 
     fn checkpoint(&self, event: EventId) {

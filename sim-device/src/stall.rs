@@ -27,6 +27,8 @@ pub struct Wait {
     pub on: Option<Actor>,
     /// Its stack.
     pub frames: Vec<Frame>,
+    /// Whether it only waits for work, in a runtime's pool.
+    pub is_idle: bool,
 }
 
 struct Node {
@@ -41,6 +43,7 @@ pub(crate) struct Waits(BTreeMap<Actor, Node>);
 impl Waits {
     pub fn gather(gpu: &Gpu, threads: impl Iterator<Item = (ThreadId, Wait)>) -> Self {
         let threads = threads.filter(|&(thread, _)| gpu.lanes.parked(thread) != Some(true));
+        let threads = threads.filter(|(_, wait)| !wait.is_idle);
         let threads = threads.map(|(thread, mut wait)| {
             if let Some(ticket) = gpu.clients.get(&thread).and_then(|client| client.awaits) {
                 wait.label = format!("{thread} waits for {}", ticket.queue);

@@ -22,6 +22,7 @@ pub mod interpose;
 mod objects;
 mod outside;
 mod pages;
+mod parking;
 mod preempt;
 mod restart;
 mod signal;
@@ -35,4 +36,5 @@ mod vdso;
 mod world;
 
 pub use caller::{Caller, Woken, enter};
+pub use parking::{Holder, Parked};
 pub use start::{spawn, start};

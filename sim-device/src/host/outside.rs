@@ -38,7 +38,7 @@ impl Links {
             Waiting::Futex { address, .. } => self.shares(*address),
             Waiting::Spin(reads) => reads.iter().any(|&address| self.shares(address)),
             Waiting::Retry(_) => true,
-            Waiting::Sleep => false,
+            Waiting::Sleep | Waiting::Parked(_) => false,
         }
     }
 

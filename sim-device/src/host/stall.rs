@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::{
+    parking::Parked,
     sys::Pointer,
     world::{Intent, Task, Waiting, World},
 };
@@ -25,6 +26,7 @@ impl World {
                 label: format!("{} {activity}", self.name(id)),
                 on: on.map(Into::into),
                 frames: task.frames.clone(),
+                is_idle: matches!(task.waiting, Some(Waiting::Parked(Parked::Idle))),
             };
             (id, wait)
         });
@@ -51,6 +53,11 @@ impl World {
                 files => format!("waits for one of {} file descriptors", files.len()),
             },
             Some(Waiting::Retry(what)) => format!("waits for {what}"),
+            Some(Waiting::Parked(Parked::Idle)) => "is idle".into(),
+            Some(Waiting::Parked(Parked::Until(what))) => format!("waits {what}"),
+            Some(Waiting::Parked(Parked::Lock(lock, holder))) => {
+                return self.held_lock(task, lock, holder());
+            }
             Some(Waiting::Sleep) => "sleeps".into(),
             Some(Waiting::Signal) => "waits for a signal".into(),
             Some(Waiting::Spin(reads)) if reads.is_empty() => "is in an endless loop".into(),
@@ -85,12 +92,23 @@ impl World {
 
     fn lock_wait(&self, task: &Task, lock: &str, owner: usize) -> (String, Option<ThreadId>) {
         let tid = Pointer(owner).read().unwrap_or(0);
-        let owner = self.with_tid(tid);
+        match self.with_tid(tid) {
+            None if tid == 0 => (format!("waits for {lock}"), None),
+            owner => self.held_lock(task, lock, owner),
+        }
+    }
+
+    fn held_lock(
+        &self,
+        task: &Task,
+        lock: &str,
+        owner: Option<ThreadId>,
+    ) -> (String, Option<ThreadId>) {
+        let owner = owner.filter(|id| self.tasks.contains_key(id));
         let holder = match owner {
             Some(id) if id == task.thread.id => " that it holds itself".into(),
             Some(id) => format!(" that {} holds", self.name(id)),
-            None if tid != 0 => " that a thread held when it ended".into(),
-            None => String::new(),
+            None => " that a thread held when it ended".into(),
         };
         (format!("waits for {lock}{holder}"), owner)
     }

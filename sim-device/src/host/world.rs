@@ -8,6 +8,7 @@ use std::{
 };
 
 use super::{
+    parking::Parked,
     restart::Restart,
     signal::{self, Info, Set, action::Actions},
     spin::{Patience, Sites, Stepping},
@@ -31,6 +32,7 @@ pub enum Waiting {
     Signal,
     /// In a loop that reads this memory.
     Spin(Vec<usize>),
+    Parked(Parked<'static>),
 }
 
 /// The function of libc that a thread called last, as far as it explains a futex wait.
@@ -228,7 +230,7 @@ impl World {
             }
             Waiting::Spin(reads) => reads.iter().any(|&address| self.links.shares(address)),
             Waiting::Files(_) | Waiting::Retry(_) | Waiting::Signal => true,
-            Waiting::Sleep => false,
+            Waiting::Sleep | Waiting::Parked(_) => false,
         };
         if probes {
             self.probing.insert(id);

@@ -4,6 +4,7 @@ use std::{fmt, sync::Arc};
 
 use serde::{Deserialize, Serialize};
 
+use super::KeptSpan;
 use crate::{Actor, QueueId, ThreadId, Time};
 
 /// An event's position in its process's trace.
@@ -84,6 +85,8 @@ pub enum What {
     Waited(Ticket),
     /// A thread asks about a piece of work and finds it done.
     Sees(Ticket),
+    /// The runtime does something.
+    Runtime(Box<KeptSpan>),
 }
 
 /// A piece of work in a queue, as the trace describes it.
@@ -145,6 +148,7 @@ impl fmt::Display for What {
             Self::Faults => f.write_str("faults"),
             Self::Waited(ticket) => write!(f, "has waited for {ticket}"),
             Self::Sees(ticket) => write!(f, "sees that {ticket} is done"),
+            Self::Runtime(span) => span.fmt(f),
         }
     }
 }

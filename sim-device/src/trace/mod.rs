@@ -1,14 +1,16 @@
 //! The event stream, its digest, and the checkpoints that let a replay see where it went astray.
 
 mod event;
+mod span;
 
 use std::fmt::{self, Write};
 
 pub use event::{Edge, Event, EventId, Operation, Ticket, What};
 use serde::{Deserialize, Serialize};
+pub use span::{KeptSpan, Phase, Span, Value};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use crate::Actor;
+use crate::{Actor, ThreadId};
 
 /// A hash of a run's events and of the data that it copied to the host. Files spell it in hex.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -65,15 +67,31 @@ impl EventId {
 pub(crate) struct Trace {
     events: u64,
     pub digest: Digest,
-    /// The latest event in words.
+    /// The latest event in words, unless it was a span.
     pub text: String,
+    bytes: Vec<u8>,
 }
 
 impl Trace {
     pub fn push(&mut self, actor: Actor, what: &What) -> EventId {
+        self.describe(actor, what);
+        self.advance(xxh3_64_with_seed(self.text.as_bytes(), self.digest.0))
+    }
+
+    pub fn push_span(&mut self, thread: ThreadId, span: Span<'_>) -> EventId {
+        self.bytes.clear();
+        self.bytes.extend_from_slice(&thread.0.to_le_bytes());
+        span.encode(&mut self.bytes);
+        self.advance(xxh3_64_with_seed(&self.bytes, self.digest.0))
+    }
+
+    pub fn describe(&mut self, actor: Actor, what: &What) {
         self.text.clear();
         write!(self.text, "{actor} {what}").expect("writing to a String cannot fail");
-        self.digest = Digest(xxh3_64_with_seed(self.text.as_bytes(), self.digest.0));
+    }
+
+    fn advance(&mut self, digest: u64) -> EventId {
+        self.digest = Digest(digest);
         self.events += 1;
         self.latest()
     }
