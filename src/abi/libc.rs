@@ -15,7 +15,9 @@ unsafe extern "C" fn dejawarp_start(
     envp: *const *const c_char,
 ) {
     // SAFETY: the loader calls this once, with these arguments.
-    unsafe { host::start(argc, argv, envp) };
+    if unsafe { host::start(argc, argv, envp) } {
+        crate::device::simulate();
+    }
 }
 
 /// Makes `PREFIXNAME` another name for each function `MODULE::NAME`.

@@ -4,6 +4,11 @@ use std::{
     ffi::c_void, io, mem::MaybeUninit, num::NonZeroU64, sync::atomic::AtomicU32, time::Duration,
 };
 
+pub use sim_device::trace::{Phase, Span};
+
+/// The value of a span's field.
+pub type Value<'a> = sim_device::trace::Value<&'a str>;
+
 /// The machine that runs the program's threads.
 ///
 /// Other threads may run during `park`, `point` and `poll`, so a caller holds no lock of its own
@@ -15,6 +20,12 @@ pub trait Host: Sync {
     /// Blocks the owner of `parker`, which calls this, until it is woken. A wake that came first
     /// is not lost, so this can return for an old one: callers test their condition in a loop.
     fn park(&self, parker: &Parker, waiting: Waiting<'_>);
+
+    /// Watches `ready` for as long as that is likely to be cheaper than parking, and returns its
+    /// last answer.
+    fn linger(&self, ready: &dyn Fn() -> bool) -> bool {
+        ready()
+    }
 
     /// Makes the current or next `park` on `parker` return.
     fn wake(&self, parker: &Parker);
@@ -54,6 +65,11 @@ pub trait Host: Sync {
     fn expect_load(&self, _threads: usize, _active_wait: Option<bool>) {}
 }
 
+/// The states of a parker.
+pub(super) const IDLE: u32 = 0;
+pub(super) const WOKEN: u32 = 1;
+pub(super) const ASLEEP: u32 = 2;
+
 /// Where one thread blocks.
 #[derive(Debug, Default)]
 pub struct Parker {
@@ -76,37 +92,6 @@ pub enum Waiting<'a> {
 /// A published event, as the source of edges.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Mark(pub(super) NonZeroU64);
-
-/// One end of something that takes time, or a moment.
-#[derive(Clone, Copy, Debug)]
-pub struct Span<'a> {
-    /// What it is, such as `barrier`.
-    pub name: &'static str,
-    /// Which end this is.
-    pub phase: Phase,
-    /// Its particulars. They enter the run's digest, so they hold no addresses or times.
-    pub fields: &'a [(&'static str, Value<'a>)],
-}
-
-/// Which end of a span an event is. The spans of one thread nest.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Phase {
-    /// The start.
-    Begin,
-    /// The end.
-    End,
-    /// Both at once.
-    Instant,
-}
-
-/// The value of a field.
-#[derive(Clone, Copy, Debug)]
-pub enum Value<'a> {
-    /// A count or an id.
-    Number(i64),
-    /// A name.
-    Text(&'a str),
-}
 
 /// A thread made by [`spawn`].
 #[derive(Debug)]

@@ -2,17 +2,32 @@
 
 mod host;
 mod native;
+mod sim;
+
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 pub use host::{Host, Mark, Parker, Phase, Span, Thread, Value, Waiting, spawn};
 
+static IS_SIMULATED: AtomicBool = AtomicBool::new(false);
+
+/// Notes that the process runs under the simulator's scheduler, before the runtime is first used.
+pub fn simulate() {
+    IS_SIMULATED.store(true, Relaxed);
+}
+
 /// The host that this process runs on.
+#[inline]
 pub fn host() -> &'static dyn Host {
-    &native::Native
+    if is_simulated() {
+        &sim::host::Simulated
+    } else {
+        &native::Native
+    }
 }
 
 /// Whether [`host`] is the simulator's. When it is not, nothing is chosen or traced, and callers
 /// need not work out questions or events.
 #[inline]
 pub fn is_simulated() -> bool {
-    false
+    IS_SIMULATED.load(Relaxed)
 }

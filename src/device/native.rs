@@ -12,34 +12,40 @@ use std::{
     time::Duration,
 };
 
-use super::{Host, Parker, Waiting};
+use super::{
+    Host, Parker, Waiting,
+    host::{ASLEEP, IDLE, WOKEN},
+};
 
-const IDLE: u32 = 0;
-const WOKEN: u32 = 1;
-const ASLEEP: u32 = 2;
-
-/// How often a parked thread looks for a wake before it sleeps.
-static SPINS: AtomicU32 = AtomicU32::new(0);
-/// A few hundred microseconds, which spans the serial code between most parallel regions.
-const USUAL_SPINS: u32 = 10_000;
+/// How often a waiting thread looks before it sleeps.
+static LOOKS: AtomicU32 = AtomicU32::new(FEW_LOOKS);
+/// About a millisecond, which spans the serial code between most parallel regions.
+const USUAL_LOOKS: u32 = 3000;
+/// For when the thread that is waited for may need this one's CPU.
+const FEW_LOOKS: u32 = 8;
 
 pub struct Native;
 
 impl Host for Native {
     fn park(&self, parker: &Parker, _: Waiting<'_>) {
         let state = &parker.state;
-        for _ in 0..SPINS.load(Relaxed) {
-            if state.load(Relaxed) == WOKEN {
-                break;
-            }
-            hint::spin_loop();
-        }
         if state.compare_exchange(IDLE, ASLEEP, Relaxed, Relaxed) == Ok(IDLE) {
             while state.load(Relaxed) == ASLEEP {
                 futex(state, libc::FUTEX_WAIT, ASLEEP);
             }
         }
         state.swap(IDLE, Acquire);
+    }
+
+    fn linger(&self, ready: &dyn Fn() -> bool) -> bool {
+        for look in 0..LOOKS.load(Relaxed) {
+            if ready() {
+                return true;
+            }
+            // Each look takes a cache line from a thread that is at work, so they grow rarer.
+            (0..=look.min(15)).for_each(|_| hint::spin_loop());
+        }
+        ready()
     }
 
     fn wake(&self, parker: &Parker) {
@@ -105,13 +111,15 @@ impl Host for Native {
     }
 
     fn expect_load(&self, threads: usize, active_wait: Option<bool>) {
-        let spins = match active_wait {
-            _ if threads > self.cpus().len() => 0,
+        let looks = match active_wait {
+            _ if threads > self.cpus().len() => FEW_LOOKS,
             Some(true) => u32::MAX,
-            Some(false) => 0,
-            None => USUAL_SPINS,
+            Some(false) => FEW_LOOKS,
+            None => USUAL_LOOKS,
         };
-        SPINS.store(spins, Relaxed);
+        if LOOKS.load(Relaxed) != looks {
+            LOOKS.store(looks, Relaxed);
+        }
     }
 }
 

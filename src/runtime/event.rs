@@ -2,7 +2,10 @@
 //!
 //! An event is typed here, and enters the host's trace as a named span with fields.
 
-use crate::device::{Mark, Phase, Span, Value, host};
+use std::sync::Mutex;
+
+use super::sync::locked;
+use crate::device::{Mark, Phase, Span, Value, host, is_simulated};
 
 /// A type that can be a field of an event.
 pub trait Field {
@@ -61,11 +64,15 @@ events! {
     Chunk "chunk" { first: u64, count: u64 }
     /// A wait for other threads or tasks: `barrier`, `taskwait` or `taskgroup`.
     Wait "wait" { kind: &'a str }
+    /// The last thread or task that a barrier waits for is done.
+    BarrierOpens "barrier opens" {}
     /// An explicit task is made. `task` counts from 1 in order of creation.
     TaskCreated "task created" { task: u64, parent: u64, dependences: usize }
     /// An explicit task runs. Its start comes after its creation and its predecessors' ends.
     Task "task" { task: u64 }
-    /// A task is complete later than its body's end, or without its body having run.
+    /// The completion event of a detached task is fulfilled.
+    Fulfil "fulfil" { task: u64 }
+    /// A detached task is complete, or a set of predecessors that has a number of its own.
     TaskCompleted "task completed" { task: u64 }
     /// A thread takes a `lock`, or enters a `critical` or `ordered` region.
     Acquire "acquire" { kind: &'a str }
@@ -77,7 +84,7 @@ events! {
 /// `None` where nothing is traced.
 #[inline]
 pub fn emit(phase: Phase, event: Event<'_>, after: &[Mark]) -> Option<Mark> {
-    if crate::device::is_simulated() {
+    if is_simulated() {
         publish(phase, event, after)
     } else {
         None
@@ -91,4 +98,28 @@ pub fn span<R>(event: Event<'_>, body: impl FnOnce() -> R) -> R {
     let result = body();
     emit(Phase::End, event, &[]);
     result
+}
+
+/// Collects the events that a later one must come after.
+#[derive(Default)]
+pub struct Marks(Mutex<Vec<Mark>>);
+
+impl Marks {
+    /// Adds `mark`, if there is one.
+    #[inline]
+    pub fn push(&self, mark: Option<Mark>) {
+        if let Some(mark) = mark {
+            locked(&self.0).push(mark);
+        }
+    }
+
+    /// Publishes `event` after all those collected, and forgets them.
+    #[inline]
+    pub fn precede(&self, phase: Phase, event: Event<'_>) -> Option<Mark> {
+        if !is_simulated() {
+            return None;
+        }
+        let after = std::mem::take(&mut *locked(&self.0));
+        publish(phase, event, &after)
+    }
 }

@@ -1,13 +1,14 @@
 //! What the runtime says to the user.
 
-use std::{ffi::c_void, fmt::Display, sync::OnceLock};
+use std::{
+    ffi::c_void,
+    fmt::Display,
+    sync::atomic::{AtomicBool, Ordering::Relaxed},
+};
 
-static NAME: OnceLock<&'static str> = OnceLock::new();
+use super::persona::persona;
 
-/// Sets the name that messages begin with, which is that of the library that a face stands in for.
-pub fn set_name(name: &'static str) {
-    NAME.get_or_init(|| name);
-}
+static DYING: AtomicBool = AtomicBool::new(false);
 
 /// Writes through the C library's standard error, so as to keep in order with the program's text.
 pub fn print(text: &[u8]) {
@@ -20,7 +21,7 @@ pub fn print(text: &[u8]) {
 
 /// Reports something that the program can go on from.
 pub fn warn(message: impl Display) {
-    let name = NAME.get().unwrap_or(&"dejawarp");
+    let name = persona().name;
     print(format!("\n{name}: {message}\n").as_bytes());
 }
 
@@ -28,6 +29,12 @@ pub fn warn(message: impl Display) {
 /// one of them takes.
 pub fn fatal(message: impl Display) -> ! {
     warn(message);
+    DYING.store(true, Relaxed);
     // SAFETY: `exit` has no preconditions.
     unsafe { libc::exit(libc::EXIT_FAILURE) }
+}
+
+/// Whether the process is exiting from [`fatal`], so that exit handlers must wait for nothing.
+pub fn is_dying() -> bool {
+    DYING.load(Relaxed)
 }

@@ -50,6 +50,17 @@ macro_rules! variadic_entry_points {
     )*};
 }
 
+mod affinity;
+mod allocator;
+mod depend;
+mod loops;
+mod parallel;
+mod persona;
+mod reduction;
+mod routines;
+mod sync;
+mod task;
+
 /// The arguments of a variadic call: six saved registers, two words of the shim's frame, and then
 /// the caller's stack.
 #[repr(C)]
@@ -70,12 +81,3 @@ impl Arguments {
         unsafe { *self.words.add(index) }
     }
 }
-
-#[used]
-#[unsafe(link_section = ".init_array")]
-static NAME_THE_RUNTIME: extern "C" fn() = {
-    extern "C" fn name() {
-        crate::runtime::set_name("libgomp");
-    }
-    name
-};

@@ -1,0 +1,3 @@
+//! The simulator behind the runtime's traits.
+
+pub mod host;
