@@ -251,6 +251,25 @@ impl<'a> Memories<'a> {
         }
     }
 
+    /// Reads an aligned word that starts inside an allocation. Its bytes past the end are all
+    /// ones, so the scan of a string that lacks its terminator goes on, and faults.
+    #[cold]
+    pub fn overhanging_word(
+        &mut self,
+        space: Option<Space>,
+        address: u64,
+        lane: usize,
+    ) -> Option<u64> {
+        let bytes: [_; 8] = std::array::from_fn(|index| {
+            let location = self
+                .check(space, address | index as u64, 1, false, lane)
+                .ok()?;
+            Some(self.read(location, 0, 1) as u8)
+        });
+        (address.is_multiple_of(8) && bytes[0].is_some())
+            .then(|| u64::from_le_bytes(bytes.map(|byte| byte.unwrap_or(u8::MAX))))
+    }
+
     /// Checks and reads a value at a generic address.
     pub fn fetch(&mut self, address: u64, size: u32, lane: usize) -> Result<u64, LaneFault> {
         self.check(None, address, size, false, lane)

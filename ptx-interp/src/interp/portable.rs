@@ -186,13 +186,19 @@ fn load(
 ) -> Result<(), LaneFault> {
     let uniform = file.uniform(op.src[0], lanes).is_some();
     for lane in lanes_of(lanes) {
-        let location = machine.memory.check(
-            memory.space,
-            address(op, memory, file, lane),
-            memory.bytes(),
-            false,
-            lane,
-        )?;
+        let address = address(op, memory, file, lane);
+        let location =
+            match machine
+                .memory
+                .check(memory.space, address, memory.bytes(), false, lane)
+            {
+                Err(fault) if memory.may_overhang => {
+                    let word = machine.memory.overhanging_word(memory.space, address, lane);
+                    file.set(op.dst[0], lane, word.ok_or(fault)?);
+                    continue;
+                }
+                checked => checked?,
+            };
         let for_all = uniform && (matches!(location, Location::Host(_)) || lanes.is_power_of_two());
         for (index, &dst) in op.dst.iter().enumerate() {
             let value = memory

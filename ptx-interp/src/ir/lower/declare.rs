@@ -134,6 +134,7 @@ impl<'a> Lowerer<'a> {
                 ty: container(word.class),
                 count: 1,
                 strong: false,
+                may_overhang: false,
             };
             self.prologue.push(Op {
                 kind: Kind::Store(memory),

@@ -13,6 +13,11 @@ use crate::types::{Class, Space, Type};
 
 const SCOPES: &[&str] = &["cta", "cluster", "gpu", "sys"];
 const STRONG: &[&str] = &["volatile", "relaxed", "acquire", "release", "acq_rel"];
+/// The functions of newlib, GCC's C library for devices, that look for the end of a string an
+/// aligned word at a time. They use no byte that follows it.
+const WORD_SCANNERS: &[&str] = &[
+    "memchr", "strcat", "strchr", "strcmp", "strcpy", "strlen", "strncat", "strncmp", "strncpy",
+];
 
 /// The register and the first bit of each element of an access to a parameter.
 type Places = smallvec::SmallVec<[(Reg, u32); 4]>;
@@ -45,6 +50,7 @@ fn access(modifiers: &mut Modifiers<'_>, operands: &mut &[Operand<'_>]) -> Resul
         ty,
         count,
         strong,
+        may_overhang: false,
     })
 }
 
@@ -128,6 +134,11 @@ impl<'a> Lowerer<'a> {
         )?;
         let Some((_, places)) = self.in_call_param(from, &memory)? else {
             let address = self.address(from, &mut memory)?;
+            let function = self
+                .source
+                .word(self.placed.linked.function(self.id).1.name);
+            memory.may_overhang =
+                memory.ty.bytes() == 8 && memory.count == 1 && WORD_SCANNERS.contains(&function);
             self.emit(Kind::Load(memory), &dst, &[address]);
             return Ok(());
         };
