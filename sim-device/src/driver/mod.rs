@@ -77,9 +77,13 @@ fn enter<R>(body: impl FnOnce(&mut Driver) -> R) -> R {
         (result, output.unwrap_or_default())
     });
     if !output.is_empty() {
-        // Through the program's own buffer, so that host and device text keep their order.
+        // Through the program's own buffer, so that host and device text keep their order,
+        // and out of it, so that a kernel's last words survive the abort that may follow.
         // SAFETY: this is the program's code again, where libc may be called.
-        unsafe { libc::fwrite(output.as_ptr().cast(), 1, output.len(), stdout) };
+        unsafe {
+            libc::fwrite(output.as_ptr().cast(), 1, output.len(), stdout);
+            libc::fflush(stdout);
+        }
     }
     result
 }
