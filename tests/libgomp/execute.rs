@@ -8,12 +8,12 @@ use std::process::{Command, Stdio};
 use std::time::Instant;
 
 use anyhow::{Context, Result};
-use regex_lite::Regex;
 use serde_json::Value;
 
 use crate::config::Config;
 use crate::directives::Plan;
 use crate::suite::Suite;
+use crate::tcl;
 
 /// dejawarp's exit status when it could not do its job.
 const GAVE_UP: i32 = 125;
@@ -142,13 +142,13 @@ impl Run {
         let (status, report) = self.completed()?;
         let launches = report["launches"].as_u64();
         let launches = launches.ok_or(Fault::Crash("the report has no `launches`".into()))?;
-        // In Tcl's regular expressions a dot matches a newline.
-        let expected = Regex::new(&format!("(?s){}", plan.output));
+        let expected =
+            tcl::regex(&plan.output).map_err(|error| Fault::Failure(error.to_string()))?;
         let failure = if let Some(kind) = report["findings"][0]["kind"].as_str() {
             format!("finding: {kind}")
         } else if (status != 0) != plan.should_fail {
             format!("exit status {status}")
-        } else if !expected.is_ok_and(|expected| expected.is_match(&self.output)) {
+        } else if !expected.is_match(&self.output) {
             format!("the output does not match {:?}", plan.output)
         } else {
             return Ok(launches);

@@ -4,6 +4,7 @@ use std::iter::Peekable;
 use std::str::Chars;
 
 use anyhow::{Result, bail};
+use regex_lite::Regex;
 
 /// Splits a Tcl list or command into words, removing one level of braces or quotes.
 pub fn words(text: &str) -> Result<Vec<String>> {
@@ -64,4 +65,22 @@ pub fn glob(pattern: &str, text: &str) -> bool {
         }
     }
     matches(pattern.as_bytes(), text.as_bytes())
+}
+
+/// Compiles one of Tcl's regular expressions, where a dot matches a newline and classes do not nest.
+pub fn regex(pattern: &str) -> Result<Regex> {
+    let mut translated = String::from("(?s)");
+    let (mut in_class, mut escaped) = (false, false);
+    for c in pattern.chars() {
+        match c {
+            _ if escaped => {}
+            '[' if in_class => translated.push('\\'),
+            '[' => in_class = true,
+            ']' => in_class = false,
+            _ => {}
+        }
+        escaped = c == '\\' && !escaped;
+        translated.push(c);
+    }
+    Ok(Regex::new(&translated)?)
 }
