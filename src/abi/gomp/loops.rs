@@ -6,6 +6,7 @@
 use std::slice;
 
 use super::{
+    Bool,
     parallel::{self, Data, Function},
     reduction::Reductions,
 };
@@ -108,9 +109,9 @@ macro_rules! loops {
             }
 
             fn $unsigned(
-                up: bool, start: u64, stop: u64, step: u64, $($chunk: u64,)? first: Bound, end: Bound,
+                up: Bool, start: u64, stop: u64, step: u64, $($chunk: u64,)? first: Bound, end: Bound,
             ) -> bool {
-                work::begin(a_loop(Iterations::unsigned(up, start, stop, step), $schedule, $order));
+                work::begin(a_loop(Iterations::unsigned(up.get(), start, stop, step), $schedule, $order));
                 next(first, end)
             }
         }
@@ -217,10 +218,10 @@ general! {
         |schedule| a_loop(Iterations::signed(start, stop, step), schedule, Order::Free);
     GOMP_loop_ordered_start(start: i64, stop: i64, step: i64)
         |schedule| a_loop(Iterations::signed(start, stop, step), schedule, Order::Ordered);
-    GOMP_loop_ull_start(up: bool, start: u64, stop: u64, step: u64)
-        |schedule| a_loop(Iterations::unsigned(up, start, stop, step), schedule, Order::Free);
-    GOMP_loop_ull_ordered_start(up: bool, start: u64, stop: u64, step: u64)
-        |schedule| a_loop(Iterations::unsigned(up, start, stop, step), schedule, Order::Ordered);
+    GOMP_loop_ull_start(up: Bool, start: u64, stop: u64, step: u64)
+        |schedule| a_loop(Iterations::unsigned(up.get(), start, stop, step), schedule, Order::Free);
+    GOMP_loop_ull_ordered_start(up: Bool, start: u64, stop: u64, step: u64)
+        |schedule| a_loop(Iterations::unsigned(up.get(), start, stop, step), schedule, Order::Ordered);
     GOMP_loop_doacross_start(depth: u32, counts: *const u64)
         |schedule| nest(depth, counts, schedule);
 }

@@ -61,6 +61,17 @@ mod routines;
 mod sync;
 mod task;
 
+/// A `bool` argument. GCC leaves garbage above its low byte, which Rust's `bool` does not allow.
+#[derive(Clone, Copy)]
+#[repr(transparent)]
+struct Bool(u32);
+
+impl Bool {
+    fn get(self) -> bool {
+        self.0 as u8 != 0
+    }
+}
+
 /// The arguments of a variadic call: six saved registers, two words of the shim's frame, and then
 /// the caller's stack.
 #[repr(C)]

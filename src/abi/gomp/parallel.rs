@@ -2,7 +2,7 @@
 
 use std::{cell::RefCell, ffi::c_void, mem::ManuallyDrop};
 
-use super::reduction::Reductions;
+use super::{Bool, reduction::Reductions};
 use crate::runtime::{
     cancel::{self, Construct},
     fatal,
@@ -120,12 +120,12 @@ entry_points! {
     }
 
     /// Inside a target region, GCC runs the body of a `teams` for as long as this is true.
-    fn GOMP_teams4(least: u32, most: u32, thread_limit: u32, is_first: bool) -> bool {
-        if is_first {
+    fn GOMP_teams4(least: u32, most: u32, thread_limit: u32, is_first: Bool) -> bool {
+        if is_first.get() {
             let bounds = clause(most.max(least)).map(|most| (least.max(1), most));
             league::begin_in_place(bounds, clause(thread_limit));
         }
-        is_first || league::advance_in_place()
+        is_first.get() || league::advance_in_place()
     }
 
     /// Before GCC 12 that body ran once, as a league of one team.
@@ -133,9 +133,9 @@ entry_points! {
         icv::update(|icvs| icvs.limit_threads(clause(thread_limit)));
     }
 
-    fn GOMP_cancel(which: i32, condition: bool) -> bool {
+    fn GOMP_cancel(which: i32, condition: Bool) -> bool {
         let construct = construct(which);
-        if condition { cancel::cancel(construct) } else { cancel::point(construct) }
+        if condition.get() { cancel::cancel(construct) } else { cancel::point(construct) }
     }
 
     fn GOMP_cancellation_point(which: i32) -> bool {

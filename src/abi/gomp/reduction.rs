@@ -2,6 +2,7 @@
 
 use std::{slice, sync::Arc};
 
+use super::Bool;
 use crate::runtime::{
     fatal, here,
     task::reduction::{self, Copies, Item},
@@ -86,9 +87,9 @@ entry_points! {
     }
 
     /// The barrier keeps the other threads from the variables until thread 0 has combined them.
-    fn GOMP_workshare_task_reduction_unregister(cancelled: bool) {
+    fn GOMP_workshare_task_reduction_unregister(cancelled: Bool) {
         reduction::close();
-        if !cancelled {
+        if !cancelled.get() {
             team::barrier();
         }
     }

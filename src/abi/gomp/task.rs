@@ -2,7 +2,7 @@
 
 use std::ptr;
 
-use super::{depend, parallel::Function, reduction::Reductions};
+use super::{Bool, depend, parallel::Function, reduction::Reductions};
 use crate::runtime::{
     task::{self, Grain, Request},
     work::Iterations,
@@ -99,10 +99,11 @@ entry_points! {
     /// Older GCCs pass fewer arguments, so `flags` says which of the last three are there.
     fn GOMP_task(
         function: Function, source: *mut u8, constructor: Constructor, size: usize, align: usize,
-        deferrable: bool, flags: u32, dependences: *const usize, priority: i32, event: *mut u64,
+        deferrable: Bool, flags: u32, dependences: *const usize, priority: i32, event: *mut u64,
     ) {
         let outline = Outline { function, source, constructor, size, align, flags };
-        let request = outline.request(deferrable, if outline.has(PRIORITY) { priority } else { 0 });
+        let priority = if outline.has(PRIORITY) { priority } else { 0 };
+        let request = outline.request(deferrable.get(), priority);
         let dependences = if outline.has(DEPEND) { dependences } else { ptr::null() };
         depend::with(dependences, |dependences| {
             task::spawn(Request { dependences, ..request }, |data, handle| {
