@@ -71,11 +71,11 @@ pub fn call(caller: &mut Caller, call: &Call) -> Reply {
         libc::FUTEX_WAKE_OP => {
             let also = operate(word(second)?, last)?;
             let world = caller.world();
-            let first = wake(world, id, address, value, ANY);
-            Ok(first
-                + also
-                    .then(|| wake(world, id, second, limit as u32, ANY))
-                    .unwrap_or(0))
+            let mut woken = wake(world, id, address, value, ANY);
+            if also {
+                woken += wake(world, id, second, limit as u32, ANY);
+            }
+            Ok(woken)
         }
         _ => Err(libc::ENOSYS),
     };

@@ -158,6 +158,8 @@ pub struct Trace {
     steps: Vec<Step>,
     limit: usize,
     follows_naps: bool,
+    /// Whether some instruction's accesses are unknown, so that nothing can be proved.
+    has_gaps: bool,
     analysed: usize,
     proofs: u32,
     /// The site and reads of the loop, once it is known to count.
@@ -172,6 +174,7 @@ impl Trace {
             steps: Vec::new(),
             limit,
             follows_naps: false,
+            has_gaps: false,
             analysed: 0,
             proofs: 0,
             counting: None,
@@ -211,9 +214,9 @@ impl Trace {
         };
         let memory = info.used_memory().iter();
         let memory = memory.filter(|memory| memory.access() != OpAccess::NoMemAccess);
-        let Some(accesses) = memory.map(access).collect::<Option<Vec<_>>>() else {
-            return false;
-        };
+        let accesses = memory.map(access).collect::<Option<Vec<_>>>();
+        let accesses = accesses.filter(|known| known.is_empty() || !is_masked(&instruction));
+        self.has_gaps |= accesses.is_none();
         let naps =
             self.follows_naps && instruction.mnemonic() == Mnemonic::Syscall && is_nap(context);
         if self.steps.len() >= self.limit || !(naps || can_follow(&instruction)) {
@@ -223,7 +226,7 @@ impl Trace {
             before,
             instruction,
             registers: info.used_registers().into(),
-            accesses,
+            accesses: accesses.unwrap_or_default(),
         });
         true
     }
@@ -241,7 +244,8 @@ impl Trace {
         }
         let (first, second) = self.steps.split_at(self.steps.len() / 2);
         let same_place = |(a, b): (&Step, &Step)| a.before.ip == b.before.ip;
-        if first.len() != second.len()
+        if self.has_gaps
+            || first.len() != second.len()
             || context.ip() != second[0].before.ip
             || !first.iter().zip(second).all(same_place)
             || self.analysed > ANALYSIS_BUDGET * self.steps.len()
@@ -287,10 +291,11 @@ impl Trace {
         let changes = flow::Changes::between(&anchor.before, &self.steps[end].before, &[], turns);
         let flow = flow::follow(turns, changes);
         let exits = |&index: &usize| level(&turns[index]) == level(anchor) && leaves(turns, index);
-        let shared = flow.polls.iter().filter(|poll| poll.is_shared);
-        let polls = shared.map(|poll| poll.step).filter(exits);
-        let site = polls.map(|index| turns[index].before.ip).min()?;
-        Some((site, flow.varying_branches.iter().any(exits)))
+        let may_end = flow.varying_branches.iter().any(exits);
+        // A variable on its own stack is likely private, unless it is the only way out.
+        let polls = flow.polls.iter().filter(|poll| poll.is_shared || !may_end);
+        let polls = polls.map(|poll| poll.step).filter(exits);
+        Some((polls.map(|index| turns[index].before.ip).min()?, may_end))
     }
 }
 
@@ -308,19 +313,23 @@ fn is_branch(step: &Step) -> bool {
     step.instruction.flow_control() == FlowControl::ConditionalBranch
 }
 
-/// Masked accesses may name memory that is not there, and the rest would expose the trap flag or
-/// enter the kernel.
+/// The others would expose the trap flag, or enter the kernel.
 fn can_follow(instruction: &Instruction) -> bool {
     use Mnemonic::*;
-    let is_refused = matches!(
+    !matches!(
         instruction.mnemonic(),
         Syscall | Sysenter | Int | Int3 | Pushf | Pushfq | Popf | Popfq | Xbegin | INVALID
-    );
-    let is_masked = matches!(
-        instruction.mnemonic(),
-        Vmaskmovps | Vmaskmovpd | Vpmaskmovd | Vpmaskmovq | Maskmovdqu | Vmaskmovdqu
-    );
-    !is_refused && !is_masked && instruction.op_mask() == Register::None
+    )
+}
+
+/// A masked access may name memory that is not there.
+fn is_masked(instruction: &Instruction) -> bool {
+    use Mnemonic::*;
+    instruction.op_mask() != Register::None
+        || matches!(
+            instruction.mnemonic(),
+            Vmaskmovps | Vmaskmovpd | Vpmaskmovd | Vpmaskmovq | Maskmovdqu | Vmaskmovdqu
+        )
 }
 
 /// Whether the way that the branch at `index` did not take leads out of the loop for good.
