@@ -7,7 +7,12 @@ use std::{collections::BTreeMap, env, error::Error, fmt::Write, fs, path::PathBu
 
 /// Each word is `NAME`, `NAME=OTHER` for a second name, `!NAME` for a call that is refused, or
 /// `VERSION:` for the symbol version of the names after it.
-const EXPORT_LISTS: &[&str] = &["src/abi/cuda.exports", "src/abi/libc.exports"];
+const EXPORT_LISTS: &[&str] = &[
+    "src/abi/cuda.exports",
+    "src/abi/gomp.exports",
+    "src/abi/gomp-offload.exports",
+    "src/abi/libc.exports",
+];
 /// The simulator's own calls of these go to its private heap.
 const WRAPPED: [&str; 5] = ["malloc", "calloc", "realloc", "free", "posix_memalign"];
 

@@ -16,8 +16,19 @@ unsafe extern "C" fn dejawarp_start(
 ) {
     // SAFETY: the loader calls this once, with these arguments.
     if unsafe { host::start(argc, argv, envp) } {
-        crate::device::simulate();
+        return crate::device::simulate();
     }
+    unsafe extern "C" {
+        static mut environ: *const *const c_char;
+    }
+    // SAFETY: there is one thread, and libc's own initialiser is about to store the same value.
+    // A library that is opened later finds it set.
+    unsafe {
+        if environ.is_null() {
+            environ = envp;
+        }
+    }
+    crate::device::open_tally();
 }
 
 /// Makes `PREFIXNAME` another name for each function `MODULE::NAME`.

@@ -3,6 +3,6 @@
 //! `build.rs` exports `dejawarp_NAME` as `NAME` for each name in the `.exports` files.
 
 mod cuda;
-#[allow(dead_code, unused_macros)]
 mod gomp;
 mod libc;
+mod refused;

@@ -1,12 +1,21 @@
 //! What the runtime stands on: the host's threads and the devices, simulated or real.
 
+#[cfg(feature = "cuda")]
+mod cuda;
+mod gpu;
 mod host;
 mod native;
+mod platform;
 mod sim;
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
+pub use gpu::{
+    Device, DeviceError, DeviceResult, Extent, Kernel, Module, Platform, Properties, Queue,
+    Transfer,
+};
 pub use host::{Host, Mark, Parker, Phase, Span, Thread, Value, Waiting, spawn};
+pub use platform::{open_tally, platform};
 
 static IS_SIMULATED: AtomicBool = AtomicBool::new(false);
 

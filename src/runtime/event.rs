@@ -19,6 +19,12 @@ impl Field for &str {
     }
 }
 
+impl Field for Value<'_> {
+    fn value(&self) -> Value<'_> {
+        *self
+    }
+}
+
 macro_rules! numbers {
     ($($type:ty)*) => {$(
         impl Field for $type {
@@ -78,6 +84,14 @@ events! {
     Acquire "acquire" { kind: &'a str }
     /// A thread cancels a construct.
     Cancel "cancel" { kind: &'a str }
+    /// A directive or routine that uses a device, such as `compute` or `update`.
+    Offload "offload" { kind: &'a str, device: u32, queue: Value<'a> }
+    /// The host or an async queue waits for an async queue.
+    QueueWait "queue wait" { device: u32, queue: Value<'a>, awaited: i32 }
+    /// Host data gets a device copy.
+    Map "map" { bytes: u64 }
+    /// A device copy goes.
+    Unmap "unmap" { bytes: u64 }
 }
 
 /// Publishes one end of `event`, with a guaranteed edge from each event of `after`. The result is

@@ -15,6 +15,7 @@ pub mod event;
 pub mod icv;
 pub mod memory;
 mod message;
+pub mod offload;
 pub mod persona;
 pub mod sync;
 pub mod task;

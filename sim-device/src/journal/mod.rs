@@ -5,7 +5,13 @@
 
 mod memory;
 
-use std::{fs::File, io, os::fd::AsRawFd, path::PathBuf, sync::atomic::Ordering::Relaxed};
+use std::{
+    fs::File,
+    io,
+    os::fd::AsRawFd,
+    path::{Path, PathBuf},
+    sync::atomic::Ordering::Relaxed,
+};
 
 pub(crate) use memory::{Mark, Shared};
 use serde::{Deserialize, Serialize};
@@ -166,6 +172,23 @@ impl Journal {
             }
         }
         outcome
+    }
+}
+
+/// The program's end of the journal of a run that is not simulated, which holds only counts.
+pub struct Tally(Shared);
+
+impl Tally {
+    /// Opens the journal at `path`, and counts this process.
+    pub fn attach(path: &Path) -> io::Result<Self> {
+        let shared = Shared::open(path)?;
+        shared.totals().processes.fetch_add(1, Relaxed);
+        Ok(Self(shared))
+    }
+
+    /// Counts a kernel.
+    pub fn count_launch(&self) {
+        self.0.totals().launches.fetch_add(1, Relaxed);
     }
 }
 

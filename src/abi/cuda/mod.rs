@@ -26,19 +26,4 @@ mod status;
 mod stream;
 mod types;
 
-fn unsupported(what: &str) -> ! {
-    sim_device::driver::refuse(format!("the program uses {what}, which is not supported"))
-}
-
-/// Defines the entry points that `build.rs` finds marked as refused. They exist so that a runtime
-/// which looks them up does not quietly drop to the host, and so that a call names itself.
-macro_rules! refused {
-    ($($name:ident)*) => {$(
-        #[unsafe(export_name = concat!("dejawarp_", stringify!($name)))]
-        extern "C" fn $name() -> ! {
-            unsupported(stringify!($name))
-        }
-    )*};
-}
-
-include!(concat!(env!("OUT_DIR"), "/refused.rs"));
+use super::refused::unsupported;

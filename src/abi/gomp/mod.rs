@@ -50,15 +50,20 @@ macro_rules! variadic_entry_points {
     )*};
 }
 
+mod acc;
 mod affinity;
 mod allocator;
 mod depend;
+mod image;
 mod loops;
+mod maps;
+mod outcome;
 mod parallel;
 mod persona;
 mod reduction;
 mod routines;
 mod sync;
+mod target;
 mod task;
 
 /// A `bool` argument. GCC leaves garbage above its low byte, which Rust's `bool` does not allow.

@@ -1,3 +1,4 @@
 //! The simulator behind the runtime's traits.
 
+pub mod gpu;
 pub mod host;

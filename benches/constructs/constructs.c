@@ -1,0 +1,116 @@
+// Runs one offloading construct many times: `constructs NAME COUNT`. A wrong result fails.
+#include <assert.h>
+#include <openacc.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define N 64
+int a[N], b[N];
+
+static void acc_launch(long count) {
+#pragma acc data copy(a)
+  for (long i = 0; i < count; i++)
+#pragma acc serial present(a)
+    a[0]++;
+  assert(a[0] == count);
+}
+
+static void acc_async_launch(long count) {
+#pragma acc data copy(a)
+  {
+    for (long i = 0; i < count; i++)
+#pragma acc serial present(a) async(1)
+      a[0]++;
+#pragma acc wait
+  }
+  assert(a[0] == count);
+}
+
+static void acc_map(long count) {
+  for (long i = 0; i < count; i++) {
+    a[0] = i;
+#pragma acc enter data copyin(a)
+    a[0] = -1;
+#pragma acc exit data copyout(a)
+    assert(a[0] == i);
+  }
+}
+
+static void acc_update(long count) {
+#pragma acc data create(a)
+  for (long i = 0; i < count; i++) {
+    a[0] = i;
+#pragma acc update device(a)
+    a[0] = -1;
+#pragma acc update self(a)
+    assert(a[0] == i);
+  }
+}
+
+static void omp_launch(long count) {
+#pragma omp target data map(a)
+  for (long i = 0; i < count; i++)
+#pragma omp target
+    a[0]++;
+  assert(a[0] == count);
+}
+
+static void omp_map(long count) {
+  for (long i = 0; i < count; i++) {
+    b[0] = i;
+#pragma omp target data map(to : a) map(tofrom : b)
+    b[0] = -1;
+    assert(b[0] == i);
+  }
+}
+
+static void omp_update(long count) {
+#pragma omp target data map(alloc : a)
+  for (long i = 0; i < count; i++) {
+    a[0] = i;
+#pragma omp target update to(a)
+    a[0] = -1;
+#pragma omp target update from(a)
+    assert(a[0] == i);
+  }
+}
+
+static void omp_target_task(long count) {
+#pragma omp target data map(a)
+  {
+    for (long i = 0; i < count; i++)
+#pragma omp target nowait depend(inout : a)
+      a[0]++;
+#pragma omp taskwait
+  }
+  assert(a[0] == count);
+}
+
+// All are mapped at once, looked up in a scattered order, and unmapped.
+static void live_mappings(long count) {
+  long *items = calloc(count + 1, 2 * sizeof *items);
+  for (long i = 0; i < count; i++)
+    acc_create(&items[2 * i], sizeof *items);
+  for (long i = 0; i < count; i++) {
+    long *item = &items[2 * (i * 7919 % count)];
+    assert(acc_is_present(item, sizeof *item));
+  }
+  for (long i = 0; i < count; i++)
+    acc_delete(&items[2 * i], sizeof *items);
+}
+
+int main(int argc, char **argv) {
+  assert(argc == 3);
+  // Both sides pay for opening the device and loading the code, even with a count of zero.
+  int offloaded = 0;
+#pragma acc serial copyout(offloaded)
+  offloaded = acc_on_device(acc_device_nvidia);
+  assert(offloaded);
+#define CASE(name)             \
+  if (!strcmp(argv[1], #name)) \
+    return name(atol(argv[2])), 0;
+  CASE(acc_launch) CASE(acc_async_launch) CASE(acc_map) CASE(acc_update)
+  CASE(omp_launch) CASE(omp_map) CASE(omp_update) CASE(omp_target_task)
+  CASE(live_mappings)
+  return 2;
+}

@@ -1,0 +1,200 @@
+//! One directive's use of one queue.
+
+use std::sync::Arc;
+
+use super::{
+    Accelerator, Error, Result, lock,
+    queues::{AsyncQueue, Garbage, Lane},
+    table::Table,
+};
+use crate::device::{Extent, Kernel, Queue, Transfer};
+
+/// What [`Device::allocate`](crate::device::Device::allocate) promises.
+const NATURAL_ALIGNMENT: u64 = 256;
+
+pub(super) enum Venue {
+    /// The directive has the queue to itself, and waits for its work.
+    Lane(Lane),
+    Async(Arc<AsyncQueue>),
+}
+
+/// See [`Accelerator::session`].
+pub struct Session<'a> {
+    accelerator: &'a Accelerator,
+    pub(super) venue: Venue,
+    queue: Queue,
+    /// What must outlive the queued work.
+    pub(super) garbage: Garbage,
+    /// Whether there is work that has not been waited for.
+    pub(super) pending: bool,
+    /// Whether some of that work changes what other threads could find in the table.
+    publishes: bool,
+}
+
+impl<'a> Session<'a> {
+    pub(super) fn new(accelerator: &'a Accelerator, venue: Venue) -> Self {
+        Self {
+            accelerator,
+            queue: match &venue {
+                Venue::Lane(lane) => lane.queue,
+                Venue::Async(queue) => queue.queue,
+            },
+            venue,
+            garbage: Garbage::default(),
+            pending: false,
+            publishes: false,
+        }
+    }
+
+    /// Does one operation on the present table. A synchronous directive's copies have landed
+    /// before any other thread sees its changes.
+    pub(super) fn with_table<R>(
+        &mut self,
+        body: impl FnOnce(&mut Self, &mut Table) -> Result<R>,
+    ) -> Result<R> {
+        let mut table = lock(&self.accelerator.table);
+        table.operation += 1;
+        self.publishes = false;
+        let result = body(self, &mut table)?;
+        if self.publishes {
+            self.wait()?;
+        }
+        Ok(result)
+    }
+
+    /// Waits for the work so far, if the directive is synchronous.
+    pub fn wait(&mut self) -> Result<()> {
+        if self.is_synchronous() && std::mem::take(&mut self.pending) {
+            self.accelerator
+                .device
+                .synchronise(self.queue)
+                .map_err(Error::Work)?;
+        }
+        Ok(())
+    }
+
+    fn is_synchronous(&self) -> bool {
+        matches!(self.venue, Venue::Lane(_))
+    }
+
+    /// Returns a block, and an address in it with room for `len` bytes and this `remainder`
+    /// modulo `align`.
+    pub(super) fn allocate(
+        &mut self,
+        len: u64,
+        align: u64,
+        remainder: u64,
+    ) -> Result<(Extent, u64)> {
+        let size = len.saturating_add(remainder + align.saturating_sub(NATURAL_ALIGNMENT));
+        let start = self.accelerator.allocate(size)?;
+        Ok((
+            Extent::new(start, size),
+            start.next_multiple_of(align) + remainder,
+        ))
+    }
+
+    pub(super) fn free_later(&mut self, block: Extent) {
+        self.garbage.add_block(block);
+    }
+
+    /// A device address that is not null, and holds nothing.
+    pub(super) fn nowhere(&mut self) -> Result<u64> {
+        let mut nowhere = lock(&self.accelerator.nowhere);
+        let start = nowhere.map_or_else(|| self.accelerator.allocate(1), Ok)?;
+        Ok(*nowhere.insert(start) + NATURAL_ALIGNMENT)
+    }
+
+    /// Copies between any two kinds of memory.
+    ///
+    /// # Safety
+    ///
+    /// A host range must stay valid until the directive's work has been waited for.
+    pub(super) unsafe fn copy(&mut self, to: u64, from: u64, len: u64) -> Result<()> {
+        (self.pending, self.publishes) = (true, true);
+        let transfer = Transfer {
+            to,
+            from,
+            len,
+            awaited: self.is_synchronous(),
+        };
+        // SAFETY: our caller vouches for the ranges.
+        Ok(unsafe { self.accelerator.device.copy(self.queue, transfer) }?)
+    }
+
+    pub(super) fn upload(&mut self, device: u64, host: Extent) -> Result<()> {
+        // SAFETY: the program has named the range in a clause, and must keep it that long.
+        unsafe { self.copy(device, host.start, host.len) }
+    }
+
+    pub(super) fn download(&mut self, host: Extent, device: u64) -> Result<()> {
+        // SAFETY: as in `upload`.
+        unsafe { self.copy(host.start, device, host.len) }
+    }
+
+    pub(super) fn upload_bytes(&mut self, device: u64, bytes: Box<[u8]>) -> Result<()> {
+        let host = Extent::new(bytes.as_ptr() as u64, bytes.len() as u64);
+        self.garbage.add_bytes(bytes);
+        self.upload(device, host)
+    }
+
+    pub(super) fn store(&mut self, device: u64, word: u64) -> Result<()> {
+        self.upload_bytes(device, word.to_le_bytes().into())
+    }
+
+    /// Puts bytes on the device for the length of this directive, and returns their address.
+    pub(super) fn temporary(&mut self, bytes: Box<[u8]>, align: u64) -> Result<u64> {
+        if bytes.is_empty() {
+            return self.nowhere();
+        }
+        let (block, address) = self.allocate(bytes.len() as u64, align, 0)?;
+        self.free_later(block);
+        let publishes = self.publishes;
+        self.upload_bytes(address, bytes)?;
+        self.publishes = publishes;
+        Ok(address)
+    }
+
+    /// Puts a list of words on the device for this directive's kernel, and returns its address.
+    pub fn arguments(&mut self, words: &[u64]) -> Result<u64> {
+        self.temporary(
+            words.iter().flat_map(|word| word.to_le_bytes()).collect(),
+            8,
+        )
+    }
+
+    /// Working memory for this directive's kernel, with no particular contents.
+    pub fn scratch(&mut self, len: u64) -> Result<u64> {
+        let kept = match &mut self.venue {
+            Venue::Lane(lane) => lane.scratch.take(),
+            Venue::Async(_) => None,
+        };
+        let block = match kept {
+            Some(block) if block.len >= len => block,
+            _ => {
+                kept.into_iter()
+                    .try_for_each(|small| self.accelerator.device.free(small.start))?;
+                Extent::new(self.accelerator.allocate(len)?, len)
+            }
+        };
+        match &mut self.venue {
+            Venue::Lane(lane) => lane.scratch = Some(block),
+            Venue::Async(_) => self.free_later(block),
+        }
+        Ok(block.start)
+    }
+
+    /// Runs a kernel, and waits for it if the directive is synchronous.
+    pub fn launch(
+        &mut self,
+        kernel: Kernel,
+        blocks: u32,
+        threads: [u32; 2],
+        params: &[u64],
+    ) -> Result<()> {
+        self.pending = true;
+        self.accelerator
+            .device
+            .launch(self.queue, kernel, blocks, threads, params)?;
+        self.wait()
+    }
+}
