@@ -26,19 +26,20 @@ impl Symbols {
     pub fn resolve(&mut self, outcome: &mut Outcome) {
         let locations = outcome.findings.iter_mut().flat_map(|f| &mut f.locations);
         for location in locations.filter(|location| location.file.is_none()) {
-            let (own, runtime): (Vec<_>, Vec<_>) =
-                location.frames.iter().partition(|f| !is_runtime(f));
-            let mut places: Vec<_> = own.iter().flat_map(|frame| self.places(frame)).collect();
-            if places.is_empty() {
-                places.extend(runtime.first().into_iter().flat_map(|f| self.places(f)));
-            }
-            if let Some(best) = places.into_iter().min_by_key(rank) {
+            if let Some(best) = self.locate(&location.frames) {
                 location.file = best.file;
                 location.line = best.line;
                 location.column = best.column;
                 location.function = best.function;
             }
         }
+    }
+
+    /// The place on a stack that means most to the program's author.
+    pub fn locate(&mut self, stack: &[Frame]) -> Option<Location> {
+        let own = stack.iter().filter(|frame| !is_runtime(frame));
+        let best = own.flat_map(|frame| self.places(frame)).min_by_key(rank);
+        best.or_else(|| self.places(stack.first()?).into_iter().min_by_key(rank))
     }
 
     /// The functions at `frame`, inlined ones first.

@@ -55,7 +55,7 @@ fn a_driver_without_a_gpu_is_refused_for_the_cuda_device() {
 }
 
 #[test]
-fn the_system_runtime_is_not_hidden_by_ours() {
+fn each_runtime_is_the_one_asked_for() {
     let source = r#"#include <dlfcn.h>
         #include <omp.h>
         int main(void) {
@@ -67,6 +67,17 @@ fn the_system_runtime_is_not_hidden_by_ours() {
     let sandbox = Sandbox::with(source, &["-fopenmp", "-D_GNU_SOURCE"]);
     let run = sandbox.call("run --runtime system ./program");
     assert_eq!(run.exits(0).stdout, "/libgomp.so.1");
+    let run = sandbox.call("run --runtime builtin ./program");
+    assert_eq!(run.exits(0).stdout, "/libdejawarp.so");
+}
+
+#[test]
+fn events_of_the_builtin_runtime_have_source_lines() {
+    let source = r#"int main(void) { _Pragma("omp parallel") getpid(); }"#;
+    let sandbox = Sandbox::with(source, &["-fopenmp"]);
+    let run = sandbox.call("run --runtime builtin --events /dev/stdout ./program");
+    let events = run.exits(0).stdout;
+    assert!(events.contains("/program.c:6\n"), "{events}");
 }
 
 #[test]
