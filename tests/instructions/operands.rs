@@ -80,7 +80,7 @@ impl Kind {
     fn random(self, seed: u64) -> u64 {
         let (bits, choice) = (mix(seed) & self.mask(), mix(!seed));
         match self {
-            _ if seed / 4 % 2 == 0 => bits,
+            _ if (seed / 4).is_multiple_of(2) => bits,
             Self::Float {
                 bits: width,
                 fraction,
