@@ -1,7 +1,7 @@
 //@ flags: -fopenmp
 //@ options: --runtime builtin
 //@ status: 1
-//@ stderr: ,+40] not mapped as a whole: it overlaps
+//@ stderr: ,+40] not mapped as a whole
 int values[20];
 
 int main(void) {

@@ -110,6 +110,9 @@ impl Block {
         }
         while let Some(barrier) = self.barriers.complete(self.live) {
             self.runnable |= barrier.waiting();
+            // By default warp 0 leaves last. It is usually the one that has just published
+            // something, and GCC's code lets it overwrite that before the others have read it.
+            self.turn = 1;
             for waiter in bits(barrier.waiting()) {
                 let Slot { warp, arrival, .. } = &mut self.slots[waiter as usize];
                 warp.release(barrier.reduced(arrival.take().and_then(|a| a.reduction)));

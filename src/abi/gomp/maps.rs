@@ -22,9 +22,8 @@ pub enum Kind {
         forced: bool,
         implicit: bool,
     },
-    Present,
-    IfPresent,
-    ZeroLength,
+    /// `present`, `no_create` or a section of no length.
+    Existing(Missing),
     /// A pointer variable, or one in the descriptor before it. The size is its bias.
     Pointer(Missing),
     AlwaysPointer,
@@ -57,14 +56,14 @@ impl Kind {
             0x00..=0x03 | 0x11..=0x13 | 0x60..=0x63 | 0x80..=0x83 => map,
             0x04 => Self::Pointer(Missing::Error),
             0x05 => Self::Descriptor,
-            0x06 => Self::Present,
+            0x06 => Self::Existing(Missing::Error),
             0x07 | 0x1f => Self::Release { finalise: true },
             0x08 => Self::DevicePointer,
-            0x0b => Self::IfPresent,
+            0x0b => Self::Existing(Missing::Unchanged),
             0x0c => Self::Private,
             0x0d => Self::Literal,
             0x0e => Self::UseDevice(Missing::Error),
-            0x0f => Self::ZeroLength,
+            0x0f => Self::Existing(Missing::Null),
             0x10 => Self::UseDevice(Missing::Unchanged),
             0x17 => Self::Release { finalise: false },
             0x1c => Self::Structure,
@@ -182,11 +181,8 @@ impl Maps {
                     };
                     Clause::Data(data(copy(to, always), copy(from, always), presence))
                 }
-                (Kind::Present, _) => {
-                    Clause::Data(data(Copy::Never, Copy::Never, Presence::Required))
-                }
-                (Kind::IfPresent | Kind::ZeroLength, _) => {
-                    Clause::Data(data(Copy::Never, Copy::Never, Presence::Optional))
+                (Kind::Existing(missing), _) => {
+                    Clause::Data(data(Copy::Never, Copy::Never, Presence::Existing(missing)))
                 }
                 (Kind::Structure, _) => Clause::Members {
                     base: host.start,
@@ -247,8 +243,7 @@ impl Maps {
     fn missing(&self, index: usize, otherwise: Missing) -> Missing {
         let mut before = self.0[..index].iter().rev().map(|item| item.kind);
         match before.find(|kind| !matches!(kind, Kind::Pointer(_) | Kind::Descriptor)) {
-            Some(Kind::IfPresent) => Missing::Null,
-            Some(Kind::DevicePointer) => Missing::Unchanged,
+            Some(Kind::Existing(Missing::Unchanged) | Kind::DevicePointer) => Missing::Unchanged,
             _ => otherwise,
         }
     }
@@ -268,7 +263,7 @@ impl Maps {
                     ..
                 } => (from, finalise) = (copy(wanted, always), forced),
                 Kind::Release { finalise: all } => finalise = all,
-                Kind::ZeroLength => finalise = false,
+                Kind::Existing(Missing::Null) => finalise = false,
                 Kind::Descriptor => descriptor = Some(host),
                 Kind::Pointer(_) | Kind::AlwaysPointer => {
                     host.len = POINTER_SIZE;
@@ -309,7 +304,10 @@ impl Maps {
                 to_device: to,
                 required: forced,
             }),
-            Kind::Pointer(_) | Kind::AlwaysPointer | Kind::Descriptor | Kind::ZeroLength => None,
+            Kind::Pointer(_)
+            | Kind::AlwaysPointer
+            | Kind::Descriptor
+            | Kind::Existing(Missing::Null) => None,
             _ => unexpected(kind, "updates data"),
         };
         items.filter_map(update).collect()

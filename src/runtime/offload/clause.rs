@@ -30,9 +30,8 @@ pub enum Presence {
     Create,
     /// It is created too, but a part that is mapped already stands for the whole.
     Implicit,
-    Required,
-    /// Nothing, and its device address is null.
-    Optional,
+    /// It is not created.
+    Existing(Missing),
 }
 
 #[derive(Clone, Debug)]
@@ -65,6 +64,16 @@ pub enum Missing {
     Error,
     Null,
     Unchanged,
+}
+
+impl Missing {
+    pub(super) fn address(self, host: u64) -> Option<u64> {
+        match self {
+            Self::Error => None,
+            Self::Null => Some(0),
+            Self::Unchanged => Some(host),
+        }
+    }
 }
 
 /// One item of a construct that maps data. Each yields one word for the kernel.

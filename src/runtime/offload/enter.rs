@@ -9,6 +9,7 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 use super::{
     Clause, Copy, Data, Error, Missing, Model, Pointer, Presence, Result, Session,
     exit::Held,
+    layout::{Layout, Need},
     table::{Block, MappingId, Piece, Storage, Table},
 };
 use crate::{
@@ -42,6 +43,7 @@ struct Entering<'a, 'b> {
     table: &'a mut Table,
     clauses: &'a [Clause],
     structured: bool,
+    layout: Layout,
     region: Region,
     group: Option<Group>,
 }
@@ -65,7 +67,9 @@ impl Session<'_> {
                 held: Vec::with_capacity(clauses.len()),
                 attached: vec![],
             };
+            let layout = Layout::new(session, &needs(table, clauses), structured)?;
             let mut entering = Entering {
+                layout,
                 session,
                 table,
                 clauses,
@@ -82,6 +86,53 @@ impl Session<'_> {
             Ok(entering.region)
         })
     }
+}
+
+/// Where the members of a structure stand.
+enum Structure {
+    /// Some part of the structure is mapped, here.
+    Mapped(Piece),
+    /// They span this range.
+    New(Extent),
+    Empty,
+}
+
+/// Looks at the structure at `base`, whose members are the first `count` of `clauses`.
+fn structure(table: &Table, clauses: &[Clause], count: usize, base: u64) -> Structure {
+    let (mut start, mut end) = (u64::MAX, base);
+    for clause in clauses.iter().take(count) {
+        if let Clause::Data(Data { host, .. }) = clause {
+            (start, end) = (start.min(host.start), end.max(host.end()));
+        }
+    }
+    match table.find(Extent::new(base, end - base)) {
+        Some(piece) => Structure::Mapped(piece),
+        None if start >= end => Structure::Empty,
+        None => Structure::New(Extent::new(start, end - start)),
+    }
+}
+
+/// The data of `clauses` that is not mapped yet, and will be.
+fn needs(table: &Table, mut clauses: &[Clause]) -> Vec<Need> {
+    let mut needs = vec![];
+    while let Some(clause) = clauses.split_off_first() {
+        match *clause {
+            Clause::Members { base, align, count } => {
+                if let Structure::New(host) = structure(table, clauses, count, base) {
+                    needs.push(Need { host, align });
+                }
+                clauses = clauses.get(count..).unwrap_or_default();
+            }
+            Clause::Data(Data {
+                host,
+                align,
+                presence: Presence::Create | Presence::Implicit,
+                ..
+            }) if host.len > 0 && table.find(host).is_none() => needs.push(Need { host, align }),
+            _ => {}
+        }
+    }
+    needs
 }
 
 impl Entering<'_, '_> {
@@ -115,11 +166,11 @@ impl Entering<'_, '_> {
                 always,
             } => self.pointer(pointer, holder, always),
             Clause::Attach(pointer) => self.attach(pointer),
-            Clause::Translate { host, missing } => match (self.table.find_target(host), missing) {
-                (Some(piece), _) => Ok(piece.device(host)),
-                (None, Missing::Error) => Err(Error::NoDevicePointer(host)),
-                (None, Missing::Null) => Ok(0),
-                (None, Missing::Unchanged) => Ok(host),
+            Clause::Translate { host, missing } => match self.table.find_target(host) {
+                Some(piece) => Ok(piece.device(host)),
+                // OpenMP takes an address that is not mapped to be a device address already.
+                None if self.region.model == Model::OpenMp => Ok(host),
+                None => missing.address(host).ok_or(Error::NoDevicePointer(host)),
             },
             Clause::Redirect { at, bias } => {
                 let slot = self
@@ -137,23 +188,11 @@ impl Entering<'_, '_> {
     }
 
     fn members(&mut self, first: usize, count: usize, base: u64, align: u64) -> Result<u64> {
-        let spans = self
-            .clauses
-            .iter()
-            .skip(first)
-            .take(count)
-            .filter_map(|clause| match clause {
-                Clause::Data(data) => Some(data.host),
-                _ => None,
-            });
-        let (start, end) = spans.fold((u64::MAX, base), |(start, end), s| {
-            (start.min(s.start), end.max(s.end()))
-        });
-        let (offset, block) = match self.table.find(Extent::new(base, end - base)) {
-            Some(piece) => (piece.offset, None),
-            None if start >= end => (self.session.nowhere()?.wrapping_sub(base), None),
-            None => {
-                let (block, offset) = self.allocate(Extent::new(start, end - start), align)?;
+        let (offset, block) = match structure(self.table, &self.clauses[first..], count, base) {
+            Structure::Mapped(piece) => (piece.offset, None),
+            Structure::Empty => (self.session.nowhere()?.wrapping_sub(base), None),
+            Structure::New(host) => {
+                let (block, offset) = self.layout.allocate(self.session, Need { host, align })?;
                 (offset, Some(block))
             }
         };
@@ -164,12 +203,6 @@ impl Entering<'_, '_> {
             mapping: None,
         });
         Ok(base.wrapping_add(offset))
-    }
-
-    /// A block in which `host` lies as it does on the host, modulo `align`, and the offset to it.
-    fn allocate(&mut self, host: Extent, align: u64) -> Result<(Arc<Block>, u64)> {
-        let (block, device) = self.session.allocate(host.len, align, host.start % align)?;
-        Ok((Arc::new(Block(block)), device.wrapping_sub(host.start)))
     }
 
     fn data(&mut self, data: &Data) -> Result<u64> {
@@ -186,8 +219,11 @@ impl Entering<'_, '_> {
                     mapped: piece.host,
                 });
             }
-            (None, Presence::Optional) => return Ok(0),
-            (None, Presence::Required) => return Err(Error::NotPresent(wanted)),
+            (None, Presence::Existing(missing)) => {
+                return missing
+                    .address(wanted.start)
+                    .ok_or(Error::NotPresent(wanted));
+            }
             (None, _) => self.create(data)?,
         };
         let is_new = self.hold(piece, wanted, data.from);
@@ -232,7 +268,13 @@ impl Entering<'_, '_> {
                 ..
             }) => *mapping.insert(self.table.create(Storage::Owned(block.clone()), *offset)),
             None => {
-                let (block, offset) = self.allocate(data.host, data.align)?;
+                let (block, offset) = self.layout.allocate(
+                    self.session,
+                    Need {
+                        host: data.host,
+                        align: data.align,
+                    },
+                )?;
                 self.table.create(Storage::Owned(block), offset)
             }
         };
@@ -275,22 +317,23 @@ impl Entering<'_, '_> {
         mapping.created == operation
     }
 
-    /// Data of no size takes no storage, but its address is null only if it is optional.
+    /// Data of no size takes no storage, but has an address all the same.
     fn empty(&mut self, data: &Data, in_structure: u64) -> Result<u64> {
-        match self.table.find(data.host) {
-            Some(piece) => {
-                self.hold(piece, data.host, Copy::Never);
-                Ok(piece.device(data.host.start))
-            }
-            None if in_structure != 0 || data.presence == Presence::Optional => Ok(in_structure),
-            None => self.session.nowhere(),
+        if let Some(piece) = self.table.find(data.host) {
+            self.hold(piece, data.host, Copy::Never);
+            return Ok(piece.device(data.host.start));
+        }
+        match data.presence {
+            _ if in_structure != 0 => Ok(in_structure),
+            Presence::Existing(Missing::Null) => Ok(0),
+            _ => self.session.nowhere(),
         }
     }
 
     /// The device's value for a pointer, if what it points to is mapped.
     fn target(&mut self, pointer: Pointer) -> Result<Option<u64>> {
         let section = pointer.value.wrapping_add(pointer.bias);
-        let is_empty = |clause: &Clause| matches!(clause, Clause::Data(data) if data.host == Extent::new(section, 0) && data.presence != Presence::Optional);
+        let is_empty = |clause: &Clause| matches!(clause, Clause::Data(data) if data.host == Extent::new(section, 0) && data.presence != Presence::Existing(Missing::Null));
         Ok(match self.table.find_target(section) {
             _ if pointer.value == 0 => Some(0),
             Some(piece) => Some(piece.device(pointer.value)),

@@ -68,8 +68,8 @@ impl Session<'_> {
         })
     }
 
-    /// Copies mapped data.
-    pub fn update(&mut self, items: &[Update]) -> Result<()> {
+    /// Copies mapped data. OpenMP leaves attached pointers alone, and OpenACC does not.
+    pub fn update(&mut self, model: Model, items: &[Update]) -> Result<()> {
         self.with_table(|session, table| {
             for &Update {
                 host,
@@ -78,9 +78,12 @@ impl Session<'_> {
             } in items
             {
                 match table.find(host) {
-                    Some(piece) if piece.host.contains(host) => {
-                        session.transfer(table, piece, host, to_device)?
-                    }
+                    Some(piece) if piece.host.contains(host) => match model {
+                        Model::OpenMp => {
+                            session.transfer(piece, table.copied_parts(host), to_device)?
+                        }
+                        Model::OpenAcc => session.transfer(piece, [host].into_iter(), to_device)?,
+                    },
                     Some(piece) => {
                         return Err(Error::Outside {
                             wanted: host,
@@ -97,17 +100,14 @@ impl Session<'_> {
 
     fn transfer(
         &mut self,
-        table: &Table,
         piece: Piece,
-        host: Extent,
+        mut parts: impl Iterator<Item = Extent>,
         to_device: bool,
     ) -> Result<()> {
-        table
-            .copied_parts(host)
-            .try_for_each(|part| match to_device {
-                true => self.upload(piece.device(part.start), part),
-                false => self.download(part, piece.device(part.start)),
-            })
+        parts.try_for_each(|part| match to_device {
+            true => self.upload(piece.device(part.start), part),
+            false => self.download(part, piece.device(part.start)),
+        })
     }
 
     fn detach(&mut self, table: &mut Table, at: u64, value: u64, finalise: bool) -> Result<()> {
@@ -155,7 +155,7 @@ impl Session<'_> {
                 continue;
             };
             if item.from == Copy::Always || (item.from == Copy::AtEdge && mapping.is_unused()) {
-                self.transfer(table, item.piece, item.host, false)?;
+                self.transfer(item.piece, table.copied_parts(item.host), false)?;
             }
         }
         for Held { piece, .. } in held {

@@ -12,6 +12,7 @@ mod enter;
 mod error;
 mod exit;
 mod image;
+mod layout;
 mod memory;
 mod queues;
 mod regions;

@@ -77,20 +77,14 @@ impl<'a> Session<'a> {
         matches!(self.venue, Venue::Lane(_))
     }
 
-    /// Returns a block, and an address in it with room for `len` bytes and this `remainder`
-    /// modulo `align`.
-    pub(super) fn allocate(
-        &mut self,
-        len: u64,
-        align: u64,
-        remainder: u64,
-    ) -> Result<(Extent, u64)> {
-        let size = len.saturating_add(remainder + align.saturating_sub(NATURAL_ALIGNMENT));
-        let start = self.accelerator.allocate(size)?;
-        Ok((
-            Extent::new(start, size),
-            start.next_multiple_of(align) + remainder,
-        ))
+    pub(super) fn allocate(&mut self, len: u64) -> Result<Extent> {
+        Ok(Extent::new(self.accelerator.allocate(len)?, len))
+    }
+
+    /// Returns a block, and an aligned address in it with room for `len` bytes.
+    pub(super) fn allocate_aligned(&mut self, len: u64, align: u64) -> Result<(Extent, u64)> {
+        let block = self.allocate(len.saturating_add(align.saturating_sub(NATURAL_ALIGNMENT)))?;
+        Ok((block, block.start.next_multiple_of(align)))
     }
 
     pub(super) fn free_later(&mut self, block: Extent) {
@@ -146,7 +140,8 @@ impl<'a> Session<'a> {
         if bytes.is_empty() {
             return self.nowhere();
         }
-        let (block, address) = self.allocate(bytes.len() as u64, align, 0)?;
+        let (block, address) =
+            self.allocate_aligned((bytes.len() as u64).next_multiple_of(8), align)?;
         self.free_later(block);
         let publishes = self.publishes;
         self.upload_bytes(address, bytes)?;
@@ -173,7 +168,7 @@ impl<'a> Session<'a> {
             _ => {
                 kept.into_iter()
                     .try_for_each(|small| self.accelerator.device.free(small.start))?;
-                Extent::new(self.accelerator.allocate(len)?, len)
+                self.allocate(len)?
             }
         };
         match &mut self.venue {

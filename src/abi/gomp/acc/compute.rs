@@ -3,7 +3,7 @@
 
 use std::{env, ffi::c_int, sync::LazyLock};
 
-use super::{ASYNC_SYNC, current_for, directives, queues::wait_clause, when};
+use super::{ASYNC_SYNC, current_for, debug, directives, queues::wait_clause, when};
 use crate::{
     abi::gomp::{Arguments, image, maps::Maps, outcome::sure},
     runtime::{
@@ -26,8 +26,6 @@ static USUAL_SHAPE: LazyLock<[u32; 2]> = LazyLock::new(|| {
         .map(|number| number.trim().parse().unwrap_or(0));
     [(); 2].map(|()| numbers.next().unwrap_or(0))
 });
-static DEBUG: LazyLock<bool> =
-    LazyLock::new(|| env::var("GOMP_DEBUG").is_ok_and(|level| level.trim() == "1"));
 
 /// Settles the gangs, workers and vector length. What the kernel was compiled for comes first.
 fn shape(
@@ -50,8 +48,13 @@ fn shape(
     };
     let workers = given(1).unwrap_or(most.max(1));
     if workers > most {
+        let short = if workers <= kernel.max_threads / lanes {
+            "barrier resources"
+        } else {
+            "resources"
+        };
         fatal(format_args!(
-            "`{}` cannot run with num_workers({workers}) and vector_length({lanes}): with that vector length the device allows {most} workers",
+            "The Nvidia accelerator has insufficient {short} for `{}` with num_workers({workers}) and vector_length({lanes}); at that length it allows {most} workers",
             entry.name
         ));
     }
@@ -90,12 +93,10 @@ unsafe fn launch_options(on: &Accelerator, arguments: &mut Arguments) -> ([u32; 
 fn launch(on: &Accelerator, body: u64, maps: &Maps, asked: [u32; 3], queue: When) {
     let kernel = image::kernel(on, body);
     let [gangs, workers, lanes] = shape(on, kernel, asked);
-    if *DEBUG {
-        eprintln!(
-            "  nvptx_exec: kernel {}: launch gangs={gangs}, workers={workers}, vectors={lanes}",
-            kernel.entry.name
-        );
-    }
+    let name = kernel.entry.name;
+    debug(format_args!(
+        "GOACC_parallel_keyed: nvptx_exec: kernel {name}: launch gangs={gangs}, workers={workers}, vectors={lanes}"
+    ));
     let clauses = maps.clauses();
     sure(on.session("compute", queue, |session| {
         let region = session.enter(Model::OpenAcc, &clauses)?;

@@ -12,11 +12,9 @@ use crate::{
             self, Clause, Copy, Data, Error, Missing, Model, Place, Pointer, Presence, Release,
             Result, Session, Update,
         },
+        warn,
     },
 };
-
-/// What a host address's device copy keeps of its alignment, as `malloc` would give.
-const ALIGNMENT: u64 = 16;
 
 fn routine<R>(kind: &str, queue: c_int, body: impl FnOnce(&mut Session) -> Result<R>) -> Option<R> {
     current().map(|on| sure(on.session(kind, when(queue), body)))
@@ -28,7 +26,7 @@ fn enter(host: Extent, queue: c_int, to: Copy) -> u64 {
     }
     let data = Data {
         host,
-        align: ALIGNMENT,
+        align: 1,
         to,
         from: Copy::Never,
         presence: Presence::Create,
@@ -59,11 +57,14 @@ fn update(host: Extent, queue: c_int, to_device: bool) {
     if host.start != 0 {
         routine("update", queue, |session| match host.len {
             0 => Err(Error::NotMapped(host)),
-            _ => session.update(&[Update {
-                host,
-                to_device,
-                required: true,
-            }]),
+            _ => session.update(
+                Model::OpenAcc,
+                &[Update {
+                    host,
+                    to_device,
+                    required: true,
+                }],
+            ),
         });
     }
 }
@@ -229,7 +230,10 @@ entry_points! {
 
     fn acc_free(address: u64) {
         match offload::free(current().as_deref(), address) {
-            Err(Error::Device(_)) => fatal("error in freeing device memory in acc_free"),
+            Err(Error::Device(_)) => {
+                warn(Error::DeviceAddress);
+                fatal("error in freeing device memory in acc_free")
+            }
             result => sure(result),
         }
     }

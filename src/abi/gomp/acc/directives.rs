@@ -9,7 +9,7 @@ use crate::{
         maps::{Item, Kind, Maps},
         outcome::sure,
     },
-    runtime::offload::{self, Accelerator, Error, Model, When},
+    runtime::offload::{self, Accelerator, Error, Missing, Model, When},
 };
 
 /// Takes a count and three arrays. Returns them, and the array of addresses.
@@ -58,7 +58,9 @@ fn exit(on: &Accelerator, queue: When, maps: &Maps) {
 }
 
 fn update(on: &Accelerator, queue: When, maps: &Maps) {
-    sure(on.session("update", queue, |session| session.update(&maps.updates())));
+    sure(on.session("update", queue, |session| {
+        session.update(Model::OpenAcc, &maps.updates())
+    }));
 }
 
 /// Whether an entry can only belong to a directive that unmaps data.
@@ -80,7 +82,7 @@ fn enter_or_exit(on: &Accelerator, queue: When, maps: &Maps) {
 fn declare(on: &Accelerator, item: Item) {
     let present = on.device_address(item.host).is_some();
     match item.kind {
-        Kind::Present if !present => sure(Err(Error::NotMapped(item.host))),
+        Kind::Existing(Missing::Error) if !present => sure(Err(Error::NotMapped(item.host))),
         Kind::Map {
             to: false,
             from: false,

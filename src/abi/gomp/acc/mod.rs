@@ -7,7 +7,12 @@ mod directives;
 mod fortran;
 mod queues;
 
-use std::{ffi::c_int, sync::Arc};
+use std::{
+    env,
+    ffi::c_int,
+    fmt,
+    sync::{Arc, LazyLock},
+};
 
 use super::outcome::sure;
 use crate::runtime::{
@@ -27,6 +32,15 @@ fn current() -> Option<Arc<Accelerator>> {
 fn current_for(flags: c_int) -> Option<Arc<Accelerator>> {
     const HOST_FALLBACK: c_int = 1;
     current().filter(|_| !flags & HOST_FALLBACK == 0)
+}
+
+/// Says what the runtime does, under `GOMP_DEBUG=1`.
+fn debug(message: fmt::Arguments) {
+    static WANTED: LazyLock<bool> =
+        LazyLock::new(|| env::var("GOMP_DEBUG").is_ok_and(|level| level.trim() == "1"));
+    if *WANTED {
+        eprintln!("{message}");
+    }
 }
 
 /// What an async argument means.

@@ -2,7 +2,7 @@
 
 use std::ffi::c_int;
 
-use super::{ASYNC_NOVAL, ASYNC_SYNC, current, when};
+use super::{ASYNC_NOVAL, ASYNC_SYNC, current, debug, when};
 use crate::{
     abi::gomp::{Arguments, outcome::sure},
     device::Queue,
@@ -76,6 +76,9 @@ entry_points! {
     }
 
     fn acc_set_cuda_stream(number: c_int, stream: u64) -> c_int {
+        if number == ASYNC_SYNC {
+            debug(format_args!("Refusing request to set CUDA stream associated with \"acc_async_sync\""));
+        }
         if number < ASYNC_NOVAL || stream == 0 {
             return 0;
         }

@@ -184,7 +184,9 @@ fn data_work(
 
 fn update(device: c_int, maps: Maps) -> impl FnOnce() + Send {
     let items = maps.updates();
-    data_work(device, "update", move |session| session.update(&items))
+    data_work(device, "update", move |session| {
+        session.update(Model::OpenMp, &items)
+    })
 }
 
 /// # Safety
