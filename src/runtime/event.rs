@@ -4,6 +4,8 @@
 
 use std::sync::Mutex;
 
+use smallvec::SmallVec;
+
 use super::sync::locked;
 use crate::device::{Mark, Phase, Span, Value, host, is_simulated};
 
@@ -116,7 +118,7 @@ pub fn span<R>(event: Event<'_>, body: impl FnOnce() -> R) -> R {
 
 /// Collects the events that a later one must come after.
 #[derive(Default)]
-pub struct Marks(Mutex<Vec<Mark>>);
+pub struct Marks(Mutex<SmallVec<[Mark; 2]>>);
 
 impl Marks {
     /// Adds `mark`, if there is one.

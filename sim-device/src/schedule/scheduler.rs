@@ -13,6 +13,8 @@ use crate::{Actor, Time, actor::PerActor};
 const HORIZON: Duration = Duration::from_millis(100);
 /// What the stretch of host code between two scheduling points costs.
 const HOST_STEP: Duration = Duration::from_micros(2);
+/// What the code between two points of a runtime's own costs, such as one task or loop chunk.
+const BRIEF_STEP: Duration = Duration::from_nanos(200);
 /// How long a running thread keeps the CPU ahead of other threads by default. Switches are slow.
 const TIME_SLICE: Duration = Duration::from_micros(100);
 /// A poll costs this fraction of the time spent polling so far, which bounds the overshoot.
@@ -27,6 +29,8 @@ const IDLE_POLLS: u32 = 4;
 pub enum Pause {
     /// It could go straight on.
     Point,
+    /// As `Point`, in a place that threads pass far more often than they call the system.
+    Brief,
     /// It could go on, but it looked for something that has not happened yet.
     Poll,
     /// This whole step changed nothing, and no later one will until another actor has acted.
@@ -94,10 +98,11 @@ impl Scheduler {
     pub fn pause(&mut self, actor: Actor, pause: Pause) {
         let cost = match pause {
             Pause::Poll | Pause::Block(Some(_)) => self.poll(actor),
+            Pause::Brief => BRIEF_STEP,
             _ => HOST_STEP,
         };
         self.end_step(actor, pause, cost);
-        self.running = (pause == Pause::Point).then_some(actor);
+        self.running = matches!(pause, Pause::Point | Pause::Brief).then_some(actor);
     }
 
     /// Ends a step that took `cost`.
@@ -108,7 +113,7 @@ impl Scheduler {
             }
         }
         match pause {
-            Pause::Point | Pause::Poll => self.ready(actor, self.now + cost),
+            Pause::Point | Pause::Brief | Pause::Poll => self.ready(actor, self.now + cost),
             Pause::Block(Some(deadline)) => self.ready(actor, deadline.max(self.now + HOST_STEP)),
             Pause::Block(None) | Pause::Exit => self.suspend(actor),
             Pause::Spin => {

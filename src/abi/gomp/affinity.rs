@@ -23,21 +23,19 @@ unsafe fn store<T: From<u32>>(numbers: impl Iterator<Item = u32>, array: *mut T)
 }
 
 unsafe fn c_string<'a>(text: *const c_char) -> &'a [u8] {
-    // SAFETY: it is null, or ends in a NUL.
     if text.is_null() {
-        &[]
-    } else {
-        unsafe { CStr::from_ptr(text) }.to_bytes()
+        return &[];
     }
+    // SAFETY: it ends in a NUL.
+    unsafe { CStr::from_ptr(text) }.to_bytes()
 }
 
 unsafe fn fortran_string<'a>(text: *const u8, length: usize) -> &'a [u8] {
-    // SAFETY: it has this length.
     if length == 0 {
-        &[]
-    } else {
-        unsafe { slice::from_raw_parts(text, length) }
+        return &[];
     }
+    // SAFETY: it has this length.
+    unsafe { slice::from_raw_parts(text, length) }
 }
 
 /// Stores as much of `text` as fits, and a NUL. Returns the length of the whole.

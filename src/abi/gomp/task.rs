@@ -41,6 +41,7 @@ impl Outline {
     fn request(self, deferrable: bool, priority: i32) -> Request<'static> {
         Request {
             function: self.function,
+            in_place: None,
             size: self.size,
             align: self.align,
             cleans_up: self.constructor.is_some(),
@@ -106,7 +107,8 @@ entry_points! {
         let request = outline.request(deferrable.get(), priority);
         let dependences = if outline.has(DEPEND) { dependences } else { ptr::null() };
         depend::with(dependences, |dependences| {
-            task::spawn(Request { dependences, ..request }, |data, handle| {
+            let in_place = constructor.is_none().then_some(source);
+            task::spawn(Request { in_place, dependences, ..request }, |data, handle| {
                 if request.detach {
                     *event = handle;
                     // The task's own copy of the handle comes first in its data.

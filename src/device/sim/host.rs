@@ -53,7 +53,7 @@ impl Host for Simulated {
     }
 
     fn point(&self) {
-        enter(|caller| caller.pause(Pause::Point));
+        enter(|caller| caller.pause(Pause::Brief));
     }
 
     fn poll(&self) {

@@ -36,6 +36,7 @@ pub struct Dependence {
 
 /// The dependence types.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[repr(usize)]
 pub enum Access {
     /// `in`.
     Read,
@@ -86,6 +87,11 @@ impl Earlier {
             },
         };
         task.after.push(mark);
+    }
+
+    fn is_complete(&self) -> bool {
+        let Self::Task(task) = self else { return true };
+        matches!(*locked(&task.successors), Successors::Released(_))
     }
 
     /// Lets go of a complete task, and returns whether anything is left.
@@ -188,6 +194,25 @@ impl Table {
         });
         self.histories.shrink_to(4 * self.kept.max(SWEEP_AFTER));
     }
+}
+
+/// Whether a new child of the current task is sure to have no incomplete sibling to depend on.
+pub fn are_met(here: Here, dependences: &[Dependence]) -> bool {
+    let table = here.task.table.borrow();
+    let Some(table) = &*table else { return true };
+    dependences.iter().all(|&Dependence { address, access }| {
+        let Some(history) = table.histories.get(&address) else {
+            return true;
+        };
+        match history.latest.as_slice() {
+            _ if access == Access::Read && history.access == access => {
+                history.before.iter().all(Earlier::is_complete)
+            }
+            [earlier] => earlier.is_complete(),
+            // Going through a large set each time would cost more than linking to it once.
+            _ => false,
+        }
+    })
 }
 
 /// Makes `task`, a new child of the current task, wait for the siblings that it depends on. Unless

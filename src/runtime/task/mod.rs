@@ -15,7 +15,6 @@ mod taskloop;
 
 use std::{
     collections::BTreeMap,
-    ffi::c_void,
     sync::{
         Mutex,
         atomic::Ordering::{Acquire, Relaxed},
@@ -29,7 +28,7 @@ pub use group::{begin_group, end_group};
 pub use offload::spawn_offload;
 pub(super) use offload::{forget_helpers, leave_helpers, stop_helpers};
 pub(super) use queue::Queue;
-use record::Body;
+use record::{Body, Function};
 pub(super) use record::{Task, TaskId, TaskRef};
 pub(super) use schedule::help_until;
 pub use taskloop::{Grain, split};
@@ -42,11 +41,10 @@ use super::{
     sync::locked,
     team::{Here, Interest, here},
 };
-use crate::device::{Phase, host};
+use crate::device::{Phase, host, is_simulated};
 
-/// A thread with this many tasks in its queue runs a new one at once.
-const LONG_QUEUE: usize = 256;
-/// A task with this many unfinished children for each thread runs one before it makes more.
+/// With this many unfinished children for each thread, a task runs new ones at once if they are
+/// ready, and otherwise runs older ones.
 const BACKLOG: u32 = 64;
 /// A thread with this many tasks on its stack runs no more there than it must.
 const DEEP: u32 = 64;
@@ -57,9 +55,11 @@ static DETACHED: Mutex<BTreeMap<TaskId, TaskRef>> = Mutex::new(BTreeMap::new());
 /// What a `task` construct asks for.
 #[derive(Clone, Copy)]
 pub struct Request<'a> {
-    /// The task's code, which gets the address of the task's data.
-    pub function: unsafe extern "C" fn(*mut c_void),
-    /// The size of that data.
+    /// The task's code.
+    pub function: Function,
+    /// Data that the code can use in place of its own, if it runs at once.
+    pub in_place: Option<*mut u8>,
+    /// The size of its own data.
     pub size: usize,
     /// Its alignment, a power of two.
     pub align: usize,
@@ -80,7 +80,8 @@ pub struct Request<'a> {
 /// Makes a task. `fill` gets the address of its data and the handle of its completion event.
 ///
 /// # Safety
-/// The request's function may be called, on any thread, with the data that `fill` leaves.
+/// The request's function may be called, on any thread, with the data that `fill` leaves, or on
+/// this one with the data in place.
 #[inline]
 pub unsafe fn spawn(request: Request<'_>, fill: impl FnOnce(*mut u8, u64)) {
     // The program goes on to fulfil a detached task's event, so that task has to exist.
@@ -88,6 +89,18 @@ pub unsafe fn spawn(request: Request<'_>, fill: impl FnOnce(*mut u8, u64)) {
         return;
     }
     let here = here();
+    // No sibling can depend on a task that is over before the next is made. Only a trace cares.
+    if let Some(data) = request.in_place
+        && !request.detach
+        && !is_simulated()
+        && (!request.deferrable || here.task.is_final || is_alone(here) || is_swamped(here))
+        && depend::are_met(here, request.dependences)
+    {
+        let task = TaskRef::included(here, request.is_final);
+        // SAFETY: the function's contract.
+        unsafe { schedule::call(here, &task, request.function, data) };
+        return task.recycle(here);
+    }
     let body = Body::Code {
         function: request.function,
         must_run: request.cleans_up || request.detach,
@@ -106,31 +119,40 @@ pub unsafe fn spawn(request: Request<'_>, fill: impl FnOnce(*mut u8, u64)) {
     launch(here, task, request.dependences, request.deferrable);
 }
 
+/// Outside parallel regions no other thread would run a task, and no barrier need follow.
+fn is_alone(here: Here) -> bool {
+    here.team.level == 0
+}
+
+fn has_room(here: Here) -> bool {
+    here.seat.own.depth.get() < DEEP
+}
+
+fn is_swamped(here: Here) -> bool {
+    has_room(here) && here.task.children.load(Relaxed) >= BACKLOG * here.team.size()
+}
+
 fn launch(here: Here, task: TaskRef, dependences: &[Dependence], deferrable: bool) {
     let deferrable = deferrable && !here.task.is_final;
-    // Outside parallel regions no other thread would run the task, and no barrier need follow.
-    let is_alone = here.team.level == 0;
+    let (is_alone, is_swamped) = (is_alone(here), is_swamped(here));
     announce(here, &task, dependences, deferrable && !is_alone);
     let is_ready = task.blockers.load(Acquire) == 1;
-    let has_room = here.seat.own.depth.get() < DEEP;
     let runs_now = if !deferrable {
         true
     } else if is_alone {
         // This thread may be the one that is to fulfil what the task waits for.
         is_ready || here.team.unfulfilled.load(Relaxed) <= u32::from(task.is_detached)
     } else {
-        is_ready
-            && has_room
-            && !task.is_exclusive()
-            && (here.seat.queue.len() >= LONG_QUEUE || host().choose("run task at once", 2) == 1)
+        let may = is_ready && has_room(here) && !task.is_exclusive();
+        may && (is_swamped || host().choose("run task at once", 2) == 1)
     };
     if runs_now {
         return schedule::run_undeferred(here, task);
     }
-    let children = schedule::defer(here, task);
+    schedule::defer(here, task);
     host().point();
-    if has_room && children > BACKLOG * here.team.size() {
-        schedule::help_once(here);
+    if is_swamped {
+        schedule::work_off(here, BACKLOG / 2 * here.team.size());
     }
 }
 
@@ -170,8 +192,7 @@ pub fn await_dependences(dependences: &[Dependence]) {
 /// The `taskyield` construct.
 pub fn give_way() {
     let here = here();
-    let has_room = here.seat.own.depth.get() < DEEP;
-    if !(has_room && host().choose("ignore taskyield", 2) == 0 && schedule::help_once(here)) {
+    if !(has_room(here) && host().choose("ignore taskyield", 2) == 0 && schedule::help_once(here)) {
         host().poll();
     }
 }

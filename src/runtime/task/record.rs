@@ -10,7 +10,7 @@ use std::{
         Arc, Mutex,
         atomic::{
             AtomicBool, AtomicU8, AtomicU32, AtomicU64,
-            Ordering::{AcqRel, Relaxed},
+            Ordering::{AcqRel, Acquire, Relaxed},
         },
     },
 };
@@ -83,12 +83,15 @@ impl Kin {
     }
 }
 
+/// The code of a task, which gets the address of the task's data.
+pub type Function = unsafe extern "C" fn(*mut c_void);
+
 /// What a task does.
 #[derive(Clone, Copy)]
 pub enum Body {
     /// It runs the program's code.
     Code {
-        function: unsafe extern "C" fn(*mut c_void),
+        function: Function,
         /// Whether that happens even if the task is cancelled.
         must_run: bool,
     },
@@ -180,6 +183,15 @@ impl Task {
         }
     }
 
+    #[inline]
+    fn descend_from(&mut self, parent: &Self) {
+        self.is_final = parent.is_final;
+        self.kin = Kin::of_child(parent);
+        self.parent = parent;
+        self.group = parent.group.clone();
+        self.reductions = parent.reductions.clone();
+    }
+
     // A team, a parent and a taskgroup each wait for, or are kept by, their incomplete tasks.
     // Nobody asks a complete task for them.
 
@@ -244,13 +256,35 @@ impl TaskRef {
             record.as_mut()
         };
         task.data = block.as_ptr().wrapping_add(offset);
-        task.is_final = parent.is_final;
-        task.kin = Kin::of_child(parent);
-        task.parent = parent;
-        task.group = parent.group.clone();
-        task.reductions = parent.reductions.clone();
+        task.descend_from(parent);
         adjust(task);
         Self(record)
+    }
+
+    /// Makes a child of the current task that has no data and that nothing will link to, if
+    /// possible in the record of an earlier one.
+    #[inline]
+    pub(super) fn included(here: Here, is_final: bool) -> Self {
+        let Some(mut spare) = here.seat.own.spare.take() else {
+            return Self::child(here, Body::Empty, 0, 1, |task| task.is_final |= is_final);
+        };
+        // SAFETY: `recycle` saw that there is no other reference.
+        let task = unsafe { spare.0.as_mut() };
+        here.seat.own.spare.set(task.next.take());
+        (task.id, task.icvs) = (TaskId::fresh(), here.task.icvs.clone());
+        task.descend_from(here.task);
+        task.is_final |= is_final;
+        spare
+    }
+
+    /// Keeps the record of such a task for the next, unless its children still need it.
+    #[inline]
+    pub(super) fn recycle(self, here: Here) {
+        if self.references.load(Acquire) == 1 {
+            self.reductions.take();
+            self.next.set(here.seat.own.spare.take());
+            here.seat.own.spare.set(Some(self));
+        }
     }
 
     /// Takes over a reference that [`Task::retain`] added.
@@ -284,7 +318,7 @@ impl Clone for TaskRef {
 
 impl Drop for TaskRef {
     fn drop(&mut self) {
-        if self.references.fetch_sub(1, AcqRel) == 1 {
+        if self.references.load(Acquire) == 1 || self.references.fetch_sub(1, AcqRel) == 1 {
             // SAFETY: that was the last reference.
             unsafe {
                 self.0.drop_in_place();

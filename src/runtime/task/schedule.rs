@@ -4,7 +4,7 @@ use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 
 use super::{
     depend, offload,
-    record::{Body, Task, TaskRef},
+    record::{Body, Function, Task, TaskRef},
 };
 use crate::{
     device::{Mark, Phase, host, is_simulated},
@@ -21,18 +21,20 @@ use crate::{
 #[inline]
 pub fn help_until(here: Here, interest: Interest, waiting: &'static str, done: impl Fn() -> bool) {
     let (seats, on_call) = (&here.team.seats, &here.seat.own.on_call);
+    let has_task_for = |interest| seats.iter().any(|seat| seat.queue.offers(interest));
+    let mut was_on_call = false;
     while !done() {
-        on_call.set(false);
+        was_on_call |= on_call.take();
         if let Some(task) = find(here, interest) {
             run(here, &task, true);
             host().point();
         } else {
-            let ready = || done() || seats.iter().any(|seat| seat.queue.offers(interest));
-            on_call.set(here.doze(interest, waiting, ready));
+            on_call.set(here.doze(interest, waiting, || done() || has_task_for(interest)));
         }
     }
-    if on_call.take() && seats.iter().any(|seat| seat.queue.len() > 0) {
-        here.team.wake_all(|_| true);
+    // The task that this thread was to run may still be there.
+    if on_call.take() || was_on_call {
+        here.team.wake_all(has_task_for);
     }
 }
 
@@ -40,6 +42,13 @@ pub fn help_until(here: Here, interest: Interest, waiting: &'static str, done: i
 pub fn help_once(here: Here) -> bool {
     let task = find(here, Interest::Below(here.task.id));
     task.map(|task| run(here, &task, false)).is_some()
+}
+
+/// Runs ready descendants of the current task until it has no more than `most` children left.
+pub fn work_off(here: Here, most: u32) {
+    while here.task.children.load(Relaxed) > most && help_once(here) {
+        host().point();
+    }
 }
 
 /// Takes a task from the thread's own queue, or else from the next one that has any.
@@ -68,25 +77,21 @@ fn find(here: Here, interest: Interest) -> Option<TaskRef> {
     }
 }
 
-/// Makes the task's parent, taskgroup and team wait for it. Returns how many children the parent
-/// now waits for.
-fn enrol(task: &Task) -> u32 {
+/// Makes the task's parent, taskgroup and team wait for it.
+fn enrol(task: &Task) {
     if let Some(group) = task.group() {
         group.members.fetch_add(1, Relaxed);
     }
-    let siblings = task.parent().children.fetch_add(1, Relaxed);
-    if siblings == 0 {
+    if task.parent().children.fetch_add(1, Relaxed) == 0 {
         task.parent().retain();
         task.team().family_begins();
     }
-    siblings + 1
 }
 
-/// Leaves a new task to be run when it is ready. Returns how many children its parent waits for.
-pub fn defer(here: Here, task: TaskRef) -> u32 {
-    let children = enrol(&task);
+/// Leaves a new task to be run when it is ready.
+pub fn defer(here: Here, task: TaskRef) {
+    enrol(&task);
     unblock(task, Some(here.seat), false);
-    children
 }
 
 /// Waits until a new task is ready, and runs it.
@@ -134,29 +139,38 @@ fn enqueue(task: TaskRef, seat: Option<&Seat>, will_look: bool) {
     let team = unsafe { &*std::ptr::from_ref(task.team()) };
     let kin = task.kin;
     seat.unwrap_or(&team.seats[0]).queue.push(task);
-    let keeps = seat.is_some_and(|seat| {
-        let on_call = &seat.own.on_call;
-        will_look && !on_call.get() && host().choose("share released task", 2) == 0 && {
+    let suits = |interest| kin.suits(interest);
+    match seat.map(|seat| &seat.own.on_call) {
+        Some(on_call) if will_look && !on_call.get() && host().choose("share task", 2) == 0 => {
             on_call.set(true);
-            true
         }
-    });
-    if !keeps {
-        team.wake_one(|interest| kin.suits(interest));
+        Some(_) => team.wake_one(suits),
+        None => team.wake_all(suits),
     }
 }
 
+/// Runs the program's code as `task`.
+///
+/// # Safety
+/// `function` may be called with `data`.
+#[inline]
+pub unsafe fn call(here: Here, task: &Task, function: Function, data: *mut u8) {
+    let depth = &here.seat.own.depth;
+    depth.set(depth.get() + 1);
+    // SAFETY: the function's contract.
+    here.within(task, || unsafe { function(data.cast()) });
+    depth.set(depth.get() - 1);
+    task.forget_children();
+}
+
 fn run(here: Here, task: &Task, will_look: bool) {
-    let (depth, event) = (&here.seat.own.depth, Event::Task { task: task.id.0 });
+    let event = Event::Task { task: task.id.0 };
     task.after.precede(Phase::Begin, event);
     if let Body::Code { function, must_run } = task.body
         && (must_run || !cancel::has_cancelled(here.team, task.group()))
     {
-        depth.set(depth.get() + 1);
         // SAFETY: the contract of `spawn`.
-        here.within(task, |_| unsafe { function(task.data.cast()) });
-        depth.set(depth.get() - 1);
-        task.forget_children();
+        unsafe { call(here, task, function, task.data) };
     }
     finish(
         task,

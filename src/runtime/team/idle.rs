@@ -4,7 +4,7 @@
 //! and then reads the interests. A fence on each side makes at least one see the other.
 
 use std::sync::atomic::{
-    Ordering::{Relaxed, SeqCst},
+    Ordering::{Acquire, Relaxed, Release, SeqCst},
     fence,
 };
 
@@ -57,8 +57,9 @@ impl Here {
         if host().linger(&ready) {
             return false;
         }
-        self.seat.interest.store(interest.encode(), Relaxed);
+        // Counted first, so that the count never misses a sleeper when a waker takes this one off.
         self.team.sleepers.fetch_add(1, SeqCst);
+        self.seat.interest.store(interest.encode(), Release);
         fence(SeqCst);
         if !ready() {
             host().park(&self.seat.thread.parker, Waiting::Until(waiting));
@@ -76,7 +77,8 @@ impl Team {
     #[inline]
     pub(in crate::runtime) fn wake_all(&self, wanted: impl Fn(Interest) -> bool) {
         if self.has_sleepers() {
-            self.sleepers(&wanted).for_each(|seat| _ = self.rouse(seat));
+            self.sleepers(&wanted)
+                .for_each(|sleeper| _ = self.rouse(sleeper));
         }
     }
 
@@ -91,7 +93,7 @@ impl Team {
             false => 0,
         };
         let mut sleepers = self.sleepers(&wanted).skip(passed_over);
-        sleepers.any(|seat| self.rouse(seat));
+        sleepers.any(|sleeper| self.rouse(sleeper));
     }
 
     fn has_sleepers(&self) -> bool {
@@ -99,14 +101,20 @@ impl Team {
         self.sleepers.load(SeqCst) != 0
     }
 
-    fn sleepers(&self, wanted: &impl Fn(Interest) -> bool) -> impl Iterator<Item = &Seat> {
-        let interest = |seat: &Seat| Interest::decode(seat.interest.load(Relaxed));
-        let seats = self.seats.iter();
-        seats.filter(move |seat| interest(seat).is_some_and(wanted))
+    fn sleepers(&self, wanted: &impl Fn(Interest) -> bool) -> impl Iterator<Item = (&Seat, u64)> {
+        let words = self
+            .seats
+            .iter()
+            .map(|seat| (seat, seat.interest.load(Relaxed)));
+        words.filter(move |&(_, word)| Interest::decode(word).is_some_and(wanted))
     }
 
-    fn rouse(&self, seat: &Seat) -> bool {
-        let was_asleep = seat.interest.swap(0, Relaxed) != 0;
+    /// Wakes a member, unless it has stopped waiting with this interest.
+    fn rouse(&self, (seat, word): (&Seat, u64)) -> bool {
+        let was_asleep = seat
+            .interest
+            .compare_exchange(word, 0, Acquire, Relaxed)
+            .is_ok();
         if was_asleep {
             self.sleepers.fetch_sub(1, Relaxed);
             seat.thread.wake();

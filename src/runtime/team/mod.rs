@@ -65,6 +65,8 @@ pub(super) struct Own {
     pub cursor: RefCell<work::Cursor>,
     /// How many explicit tasks are on the thread's stack.
     pub depth: Cell<u32>,
+    /// A list of task records to use again.
+    pub spare: Cell<Option<task::TaskRef>>,
     /// Whether a task is queued for which this thread, and no other, was to wake.
     pub on_call: Cell<bool>,
 }

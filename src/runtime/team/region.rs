@@ -46,13 +46,14 @@ pub fn here() -> Here {
 impl Here {
     /// Runs `body` with `task` as the current task.
     #[inline]
-    pub(in crate::runtime) fn within(self, task: &Task, body: impl FnOnce(Self)) {
+    pub(in crate::runtime) fn within(self, task: &Task, body: impl FnOnce()) {
         // SAFETY: the position is given up before the borrow ends.
         let task = unsafe { &*ptr::from_ref(task) };
-        let inner = Self { task, ..self };
-        HERE.set(Some(inner));
-        body(inner);
-        HERE.set(Some(self));
+        HERE.with(|position| {
+            position.set(Some(Self { task, ..self }));
+            body();
+            position.set(Some(self));
+        });
     }
 }
 
