@@ -12,6 +12,7 @@ pub struct Header {
     pub stderr: Vec<String>,
     pub inexact: bool,
     pub explore: Option<u32>,
+    pub native: Option<u32>,
     pub flaky: Option<String>,
     pub marks: Vec<Mark>,
 }
@@ -62,6 +63,7 @@ impl Header {
             "stderr" => self.stderr.push(value.into()),
             "inexact" => self.inexact = true,
             "explore" => self.explore = Some(value.parse().expect("explore: NUMBER")),
+            "native" => self.native = Some(value.parse().expect("native: NUMBER")),
             "flaky" => self.flaky = Some(value.into()),
             _ => panic!("`{key}` is not a directive"),
         }

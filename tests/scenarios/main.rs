@@ -7,6 +7,7 @@ mod sandbox;
 use std::{
     env, fs,
     path::{Path, PathBuf},
+    process::Command,
     thread,
 };
 
@@ -83,6 +84,9 @@ impl Scenario {
         }
         if let Some(runs) = self.header.explore {
             self.check_passes(runs);
+        }
+        if let Some(runs) = self.header.native {
+            self.check_native(runs);
         }
         if let Some(symptom) = &self.header.flaky {
             let explored = self.launch(&["explore", "--runs", FAILS_WITHIN]);
@@ -178,6 +182,21 @@ impl Scenario {
         let runs = sample(runs);
         let explored = self.launch(&["explore", "--runs", &runs.to_string()]);
         assert_eq!(explored.exits(0).report["runs"], runs);
+    }
+
+    /// Runs the program without the command, with the shared object in libgomp's place.
+    fn check_native(&self, runs: u32) {
+        let library = self.sandbox.path("libgomp.so.1");
+        fs::copy(env!("DEJAWARP_SHARED_OBJECT"), library).unwrap();
+        let mut command = Command::new("timeout");
+        command.arg("600").arg(self.sandbox.path("program"));
+        command
+            .args(&self.header.args)
+            .envs(self.header.env.clone());
+        command.env("LD_LIBRARY_PATH", self.sandbox.path(""));
+        for _ in 0..sample(runs) {
+            Ended::of(&mut command).exits(0);
+        }
     }
 
     fn check_replays(&self, schedule: &str, recorded: &Value, times: u32) {
