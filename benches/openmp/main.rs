@@ -1,0 +1,145 @@
+//! What an OpenMP construct costs in dejawarp's runtime and in libgomp, on native threads and under
+//! the simulator, and how time and memory grow with the number of tasks.
+//!
+//! ```text
+//! cargo bench --bench openmp [-- CASE...]
+//! ```
+
+use std::path::Path;
+use std::process::Command;
+use std::time::Instant;
+
+use anyhow::{Result, ensure};
+
+const DEJAWARP: &str = env!("CARGO_BIN_EXE_dejawarp");
+const SOURCE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/benches/openmp/constructs.c");
+
+/// The cases of `constructs.c` that both runtimes can run, and how many constructs a run has.
+const COMPARED: [(&str, u64); 9] = [
+    ("chain", 200_000),
+    ("stencil", 200_000),
+    ("scattered", 200_000),
+    ("readers", 200_000),
+    ("tree", 200_000),
+    ("parallel", 10_000),
+    ("barrier", 10_000),
+    ("chunk", 1_000_000),
+    ("critical", 1_000_000),
+];
+const SCALED: [&str; 5] = ["chain", "stencil", "scattered", "held", "tree"];
+const SCALES: [u64; 3] = [10_000, 100_000, 1_000_000];
+
+/// Runs for each figure, of which the median counts.
+const ROUNDS: usize = 5;
+
+#[derive(Clone, Copy)]
+struct Side {
+    simulated: bool,
+    builtin: bool,
+}
+
+#[derive(Clone, Copy)]
+struct Cost {
+    nanos: f64,
+    peak_kib: i64,
+}
+
+/// Holds the program, and the shared object under libgomp's name.
+struct Bench<'a>(&'a Path);
+
+impl Bench<'_> {
+    fn run(&self, side: Side, case: &str, count: u64) -> Result<Cost> {
+        let program = self.0.join("constructs");
+        let mut command = Command::new(if side.simulated {
+            DEJAWARP.as_ref()
+        } else {
+            &*program
+        });
+        command.env_remove("LD_LIBRARY_PATH");
+        if side.simulated {
+            let runtime = if side.builtin { "builtin" } else { "system" };
+            command
+                .args(["run", "--runtime", runtime, "--"])
+                .arg(&program);
+        } else if side.builtin {
+            command.env("LD_LIBRARY_PATH", self.0);
+        }
+        command.args([case, &count.to_string()]);
+
+        let (start, mut status) = (Instant::now(), -1);
+        let child = command.spawn()?.id();
+        // SAFETY: all zeros is a valid `rusage`, and both results are writable.
+        let usage = unsafe {
+            let mut usage: libc::rusage = std::mem::zeroed();
+            libc::wait4(child as i32, &mut status, 0, &mut usage);
+            usage
+        };
+        ensure!(status == 0, "{command:?} failed");
+        Ok(Cost {
+            nanos: start.elapsed().as_nanos() as f64,
+            peak_kib: usage.ru_maxrss,
+        })
+    }
+
+    fn median(&self, side: Side, case: &str, count: u64) -> Result<Cost> {
+        let runs = (0..ROUNDS).map(|_| self.run(side, case, count));
+        let mut runs = runs.collect::<Result<Vec<_>>>()?;
+        runs.sort_by(|a, b| a.nanos.total_cmp(&b.nanos));
+        Ok(runs[ROUNDS / 2])
+    }
+
+    /// The time of one construct, less that of starting the program.
+    fn each(&self, side: Side, case: &str, count: u64) -> Result<Cost> {
+        let (idle, busy) = (self.median(side, case, 0)?, self.median(side, case, count)?);
+        let nanos = (busy.nanos - idle.nanos) / count as f64;
+        Ok(Cost { nanos, ..busy })
+    }
+}
+
+fn main() -> Result<()> {
+    let folder = tempfile::tempdir()?;
+    let mut compile = Command::new("gcc-12");
+    compile
+        .args(["-fopenmp", "-O2", SOURCE, "-o"])
+        .arg(folder.path().join("constructs"));
+    ensure!(compile.status()?.success(), "cannot build {SOURCE}");
+    let library = folder.path().join("libgomp.so.1");
+    std::os::unix::fs::symlink(env!("DEJAWARP_SHARED_OBJECT"), library)?;
+    let bench = Bench(folder.path());
+
+    let names: Vec<_> = std::env::args()
+        .skip(1)
+        .filter(|a| !a.starts_with('-'))
+        .collect();
+    let is_wanted = |case: &str| names.is_empty() || names.iter().any(|name| name == case);
+    for (simulated, title) in [(false, "native"), (true, "simulated")] {
+        println!(
+            "\n{title:12}{:>12}{:>13}{:>8}",
+            "libgomp ns", "dejawarp ns", "ratio"
+        );
+        for (case, count) in COMPARED.into_iter().filter(|(case, _)| is_wanted(case)) {
+            let each = |builtin| bench.each(Side { simulated, builtin }, case, count);
+            let (theirs, ours) = (each(false)?.nanos, each(true)?.nanos);
+            println!("{case:12}{theirs:12.0}{ours:13.0}{:8.2}", ours / theirs);
+        }
+
+        let scales = SCALES.map(|count| format!("{:>20}", format!("{count} tasks")));
+        println!("\n{title:12}{}", scales.concat());
+        for case in SCALED.into_iter().filter(|case| is_wanted(case)) {
+            print!("{case:12}");
+            for count in SCALES {
+                let cost = bench.each(
+                    Side {
+                        simulated,
+                        builtin: true,
+                    },
+                    case,
+                    count,
+                )?;
+                print!("{:8.0} ns{:5} MiB", cost.nanos, cost.peak_kib >> 10);
+            }
+            println!();
+        }
+    }
+    Ok(())
+}
