@@ -129,6 +129,7 @@ fn step(ops: &[Op], pc: usize, vectors: bool) -> Step {
             0
         },
         skips,
+        ordinal: op.ordinal,
         space,
     }
 }
@@ -151,7 +152,7 @@ fn portable_handler(op: &Op, pc: usize) -> Handler {
             (Opcode::Xor, Type::Pred) => logic::<{ Opcode::Xor as u8 }>,
             _ => portable::compute,
         },
-        Kind::Special(_) => special::special,
+        Kind::Special(which) => special::handler(which),
         Kind::InSpace(_) => portable::in_space,
         Kind::Load(_) | Kind::Store(_) | Kind::Atomic(..) => portable::access,
         Kind::Fence => portable::fence,

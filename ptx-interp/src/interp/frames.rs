@@ -1,10 +1,12 @@
 //! The calls in progress. Lanes that have parted may be in different ones, so they form a tree.
 
 use std::hash::{Hash, Hasher};
+use std::ptr::NonNull;
 
 use super::bind::Code;
 use super::interface::Site;
-use super::program::SharedLayout;
+use super::machine::Step;
+use super::program::{Program, SharedLayout};
 use super::registers::{File, HeadSlot, Row};
 use crate::ir::{Base, Layout, MAX_LOCAL_BYTES};
 use crate::link::FunctionId;
@@ -44,13 +46,15 @@ pub(super) struct Frame {
     lanes: u32,
     stack_slots: u32,
     layout: Layout,
+    /// The function's steps, which live as long as the program.
+    steps: NonNull<[Step]>,
     file: File,
     heads: Vec<HeadSlot>,
     /// What an earlier call left here is never seen, as every head starts with all lanes pending.
     rows: Vec<Row>,
 }
 
-// SAFETY: `file` points only into the frame's own vectors.
+// SAFETY: `file` points only into the frame's own vectors, and `steps` at what threads can share.
 unsafe impl Send for Frame {}
 
 /// Frames keep their storage when they end, so that calls and new warps do not allocate.
@@ -80,6 +84,13 @@ impl Frames {
         self[id].file
     }
 
+    /// The steps of a frame's function. The program must be the one that the frame was made for.
+    #[inline(always)]
+    pub fn steps<'p>(&self, _: &'p Program, id: FrameId) -> &'p [Step] {
+        // SAFETY: `Warp::run` checks that it is that program, which never drops or moves its code.
+        unsafe { self[id].steps.as_ref() }
+    }
+
     pub fn site(&self, point: Point) -> Site {
         Site {
             function: self[point.frame].function,
@@ -95,6 +106,7 @@ impl Frames {
     }
 
     /// Starts a call and returns its first operation, unless the stack would overflow.
+    #[inline]
     pub fn enter(
         &mut self,
         function: FunctionId,
@@ -122,18 +134,33 @@ impl Frames {
             self.used += 1;
             FrameId(self.used as u32 - 1)
         });
-        let (mut heads, mut rows) = match self.all.get_mut(id.0 as usize) {
-            Some(old) => (
-                std::mem::take(&mut old.heads),
-                std::mem::take(&mut old.rows),
-            ),
-            None => Default::default(),
-        };
-        heads.clone_from(&code.heads);
-        if rows.len() < heads.len() {
-            rows = vec![Row::ZERO; heads.len()];
+        let steps = NonNull::from(&*code.steps);
+        if id.0 as usize == self.all.len() {
+            let (mut heads, mut rows) = Default::default();
+            let file = File::new(&mut heads, &mut rows);
+            self.all.push(Frame {
+                function,
+                caller,
+                local_top,
+                lanes,
+                stack_slots,
+                layout,
+                steps,
+                file,
+                heads,
+                rows,
+            });
         }
-        let file = File::new(&mut heads, &mut rows);
+        let frame = &mut self.all[id.0 as usize];
+        (frame.function, frame.caller, frame.local_top, frame.lanes) =
+            (function, caller, local_top, lanes);
+        (frame.stack_slots, frame.layout, frame.steps) = (stack_slots, layout, steps);
+        frame.heads.clone_from(&code.heads);
+        if frame.rows.len() < frame.heads.len() {
+            frame.rows = vec![Row::ZERO; frame.heads.len()];
+        }
+        let file = File::new(&mut frame.heads, &mut frame.rows);
+        frame.file = file;
         for &(reg, constant) in &code.relative {
             let base = match constant.base {
                 Base::Zero => 0,
@@ -141,21 +168,6 @@ impl Frames {
                 Base::Shared(variable) => shared.offset(variable),
             };
             file.write_uniform(reg, ALL_LANES, base.wrapping_add(constant.offset));
-        }
-        let frame = Frame {
-            function,
-            caller,
-            local_top,
-            lanes,
-            stack_slots,
-            layout,
-            file,
-            heads,
-            rows,
-        };
-        match self.all.get_mut(id.0 as usize) {
-            Some(old) => *old = frame,
-            None => self.all.push(frame),
         }
         Some(Point { frame: id, pc: 0 })
     }

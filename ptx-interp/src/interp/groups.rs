@@ -77,6 +77,7 @@ impl Groups {
     }
 
     /// Lanes go on from a point, or wait there if that is their meeting point.
+    #[inline(always)]
     pub fn go(&mut self, group: Group) {
         match self.innermost_join(group.lanes) {
             Some(index) if self.joins[index].at == group.at => {

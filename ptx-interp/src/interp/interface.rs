@@ -45,10 +45,16 @@ pub struct Region {
 /// # Safety
 ///
 /// A [`Region`] must point to `len` initialised bytes that can be read, and written if it says so. Nothing
-/// else may use them until [`Warp::run`](crate::Warp::run) returns or calls [`free`](Device::free).
+/// else may use them until [`Warp::run`](crate::Warp::run) returns or calls [`free`](Device::free). The same holds
+/// again in each later run that sees the same [`epoch`](Device::epoch).
 pub unsafe trait Device {
     /// The live allocation that holds a global, constant or pinned address.
     fn region(&mut self, address: u64) -> Option<Region>;
+    /// A number that stays the same only while every region given out since it was last different is
+    /// still valid, and that no other device gives. With one, a warp keeps its regions between runs.
+    fn epoch(&self) -> Option<u64> {
+        None
+    }
     /// The kernel's `malloc`. Returns 0 if there is no room.
     fn malloc(&mut self, size: u64) -> u64;
     /// The kernel's `free`, of an address other than 0. Returns false if that is not a live allocation.

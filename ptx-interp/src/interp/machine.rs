@@ -33,6 +33,7 @@ pub(super) struct Step {
     pub flip: u32,
     /// What a taken branch adds to [`Machine::skipped`].
     pub skips: i32,
+    pub ordinal: u32,
     pub space: Option<Space>,
 }
 
@@ -206,7 +207,7 @@ impl Machine<'_> {
     }
 
     pub fn executed_before(&self, at: Cursor) -> u64 {
-        self.skipped.wrapping_add(at.op().ordinal.into())
+        self.skipped.wrapping_add(at.ordinal.into())
     }
 
     pub fn device(&mut self) -> &mut dyn Device {

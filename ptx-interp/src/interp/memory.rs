@@ -8,14 +8,35 @@ use crate::types::{LANES, Space, WINDOWS};
 
 const CACHED_REGIONS: usize = 8;
 
+/// The regions that a warp has used lately.
+pub(super) struct Regions {
+    cached: [Region; CACHED_REGIONS],
+    /// How many have been put in the cache; the oldest make way.
+    lookups: usize,
+    epoch: Option<u64>,
+}
+
+// SAFETY: a cached pointer is used only in a run whose device vouches for it.
+unsafe impl Send for Regions {}
+
+impl Default for Regions {
+    fn default() -> Regions {
+        Regions {
+            cached: [Region::EMPTY; CACHED_REGIONS],
+            lookups: 0,
+            epoch: None,
+        }
+    }
+}
+
 pub(super) struct Memories<'a> {
     pub device: &'a mut dyn Device,
     placed: &'a Placed,
     shared: Region,
+    /// The same bytes, at their generic addresses.
+    shared_window: Region,
     params: Region,
-    regions: [Region; CACHED_REGIONS],
-    /// How many regions have been put in the cache; the oldest make way.
-    lookups: usize,
+    regions: &'a mut Regions,
     /// Local memory, with the lanes' words side by side. It grows, zeroed, as it is touched.
     pub local: &'a mut Vec<Row>,
     /// The end of the running function's local memory.
@@ -64,25 +85,38 @@ pub(super) fn resolve(space: Option<Space>, address: u64) -> (Space, u64) {
 }
 
 impl<'a> Memories<'a> {
+    #[inline(always)]
     pub fn new(
         device: &'a mut dyn Device,
         placed: &'a Placed,
         block: &'a mut Block<'_>,
         local: &'a mut Vec<Row>,
+        regions: &'a mut Regions,
     ) -> Self {
+        let epoch = device.epoch();
+        if epoch.is_none() || epoch != regions.epoch {
+            *regions = Regions {
+                epoch,
+                ..Regions::default()
+            };
+        }
         let region = |host, len: usize, writable| Region {
             start: 0,
             len: len as u64,
             host,
             writable,
         };
+        let shared = region(block.shared.as_mut_ptr(), block.shared.len(), true);
         Memories {
             device,
             placed,
-            shared: region(block.shared.as_mut_ptr(), block.shared.len(), true),
+            shared,
+            shared_window: Region {
+                start: Space::Shared.window(),
+                ..shared
+            },
             params: region(block.params.as_ptr().cast_mut(), block.params.len(), false),
-            regions: [Region::EMPTY; CACHED_REGIONS],
-            lookups: 0,
+            regions,
             local,
             local_top: 0,
         }
@@ -94,25 +128,32 @@ impl<'a> Memories<'a> {
 
     /// The only region that an address could be in, if that is known without asking the device.
     #[inline(always)]
-    pub fn known_region(&self, space: Option<Space>, address: u64) -> Option<Region> {
+    pub fn known_region(&self, space: Option<Space>, address: u64) -> Option<&Region> {
         match space {
-            Some(Space::Shared) => Some(self.shared),
-            Some(Space::Param) => Some(self.params),
+            Some(Space::Shared) => Some(&self.shared),
+            Some(Space::Param) => Some(&self.params),
             Some(Space::Local) => None,
-            None if address >= WINDOWS => (Space::of(address) == Space::Shared).then_some(Region {
-                start: Space::Shared.window(),
-                ..self.shared
-            }),
+            None if address >= WINDOWS => {
+                (Space::of(address) == Space::Shared).then_some(&self.shared_window)
+            }
             _ => self
                 .regions
+                .cached
                 .iter()
-                .find(|region| region.contains(address))
-                .copied(),
+                .find(|region| region.contains(address)),
         }
     }
 
+    #[inline(always)]
+    pub fn region(&mut self, space: Option<Space>, address: u64) -> Option<Region> {
+        self.known_region(space, address)
+            .copied()
+            .or_else(|| self.look_up(space, address))
+    }
+
     /// Asks the device about an address that is in no known region.
-    pub fn look_up(&mut self, space: Option<Space>, address: u64) -> Option<Region> {
+    #[inline(never)]
+    fn look_up(&mut self, space: Option<Space>, address: u64) -> Option<Region> {
         if !matches!(resolve(space, address).0, Space::Global | Space::Const) || address >= WINDOWS
         {
             return None;
@@ -121,13 +162,13 @@ impl<'a> Memories<'a> {
             .device
             .region(address)
             .filter(|region| region.contains(address))?;
-        self.regions[self.lookups % CACHED_REGIONS] = region;
-        self.lookups += 1;
+        self.regions.cached[self.regions.lookups % CACHED_REGIONS] = region;
+        self.regions.lookups += 1;
         Some(region)
     }
 
     pub fn free(&mut self, address: u64) -> bool {
-        (self.regions, self.lookups) = ([Region::EMPTY; CACHED_REGIONS], 0);
+        *self.regions = Regions::default();
         self.device.free(address)
     }
 
@@ -173,9 +214,7 @@ impl<'a> Memories<'a> {
                 true,
             ))
         } else {
-            let region = self
-                .known_region(Some(space), address)
-                .or_else(|| self.look_up(Some(space), address));
+            let region = self.region(Some(space), address);
             region.and_then(|region| {
                 Some((
                     Location::Host(region.locate(address, size.into())?),

@@ -196,16 +196,12 @@ impl Program {
         code.as_deref().map_err(|error| &**error)
     }
 
-    /// The code of a function that a warp has entered.
-    #[inline]
-    pub(super) fn entered(&self, id: FunctionId) -> &Code {
-        self.code(id)
+    fn op(&self, site: Site) -> &ir::Op {
+        &self
+            .code(site.function)
             .expect("a warp enters only functions that are ready")
-    }
-
-    #[inline]
-    pub(super) fn op(&self, site: Site) -> &ir::Op {
-        &self.entered(site.function).function.ops[site.pc as usize]
+            .function
+            .ops[site.pc as usize]
     }
 
     pub(super) fn undefined_at(&self, site: Site, name: &str) -> Error {

@@ -26,16 +26,10 @@ impl Row {
     pub const ZERO: Row = Row([0; LANES]);
 }
 
-#[derive(Clone, Copy)]
-#[repr(C)]
-pub(super) struct Head<W> {
-    /// The lanes that `base` and `stride` describe.
-    pub known: u32,
-    /// Those of them whose value in the row is out of date.
-    pub pending: u32,
-    pub base: W,
-    pub stride: W,
-}
+// The offsets of a head's fields. The stride follows the base, and both have the register's width.
+const KNOWN: usize = 0;
+const PENDING: usize = 4;
+const BASE: usize = 8;
 
 /// What a row is made of.
 pub(super) trait Word: Copy + Default {
@@ -87,16 +81,6 @@ impl Affine {
     }
 }
 
-impl<W: Word> Head<W> {
-    #[inline(always)]
-    pub fn affine(self) -> Affine {
-        Affine {
-            base: self.base.get(),
-            stride: self.stride.get(),
-        }
-    }
-}
-
 /// The byte offset of a register's head.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Slot(u32);
@@ -143,53 +127,83 @@ impl File {
         }
     }
 
+    /// Reads the field at `offset` in a head.
+    ///
+    /// Fields are read one by one, and volatile so that they stay so: a load that spans two recent
+    /// stores stalls the processor for longer than a whole instruction takes.
     #[inline(always)]
-    fn read_head<T>(self, slot: Slot) -> T {
-        // SAFETY: the slot is in the frame (see `File`), and `T` is a prefix of its register's head.
-        unsafe { self.heads.add(slot.0 as usize).cast::<T>().read() }
+    fn field<T>(self, slot: Slot, offset: usize) -> T {
+        // SAFETY: the slot is in the frame (see `File`), and its register's head has this field.
+        unsafe {
+            self.heads
+                .add(slot.0 as usize + offset)
+                .cast::<T>()
+                .read_volatile()
+        }
     }
 
     #[inline(always)]
-    fn write_head<T>(self, slot: Slot, value: T) {
-        // SAFETY: as in `read_head`.
-        unsafe { self.heads.add(slot.0 as usize).cast::<T>().write(value) }
+    fn set_field<T>(self, slot: Slot, offset: usize, value: T) {
+        // SAFETY: as in `field`.
+        unsafe {
+            self.heads
+                .add(slot.0 as usize + offset)
+                .cast::<T>()
+                .write(value)
+        }
     }
 
+    /// The lanes that the head describes.
     #[inline(always)]
-    pub fn head<W: Word>(self, slot: Slot) -> Head<W> {
-        self.read_head(slot)
+    pub fn known(self, slot: Slot) -> u32 {
+        self.field(slot, KNOWN)
     }
 
+    /// Those of the known lanes whose value in the row is out of date.
     #[inline(always)]
     pub fn pending(self, slot: Slot) -> u32 {
-        self.head::<u32>(slot).pending
+        self.field(slot, PENDING)
+    }
+
+    /// What the head says of the known lanes.
+    #[inline(always)]
+    pub fn line<W: Word>(self, slot: Slot) -> Affine {
+        Affine {
+            base: self.field::<W>(slot, BASE).get(),
+            stride: self.field::<W>(slot, BASE + size_of::<W>()).get(),
+        }
     }
 
     /// Overwrites a head. No lane outside `lanes` may be pending.
     #[inline(always)]
     pub fn set_head<W: Word>(self, slot: Slot, lanes: u32, value: Affine) {
-        self.write_head(
-            slot,
-            Head {
-                known: lanes,
-                pending: lanes,
-                base: W::of(value.base),
-                stride: W::of(value.stride),
-            },
-        );
+        self.set_field(slot, KNOWN, [lanes, lanes]);
+        self.set_field(slot, BASE, [W::of(value.base), W::of(value.stride)]);
     }
 
     /// Records that the row is up to date.
     #[inline(always)]
     pub fn settled(self, slot: Slot) {
-        self.write_head(Slot(slot.0 + 4), 0u32);
+        self.set_field(slot, PENDING, 0u32);
     }
 
     /// Records that these lanes have new values in the row.
     #[inline(always)]
     pub fn written(self, slot: Slot, lanes: u32) {
-        let [known, pending] = self.read_head::<[u32; 2]>(slot);
-        self.write_head(slot, [known & !lanes, pending & !lanes]);
+        let masks = if lanes == ALL_LANES {
+            [0, 0]
+        } else {
+            [self.known(slot) & !lanes, self.pending(slot) & !lanes]
+        };
+        self.set_field(slot, KNOWN, masks);
+    }
+
+    /// Like [`row`](File::row), for a part that is about to be blended and stored again. This keeps the
+    /// compiler from using a masked store, which is very slow on some processors.
+    #[inline(always)]
+    pub fn row_to_blend<T: Copy>(self, slot: Slot, index: usize) -> T {
+        // SAFETY: as in `row`.
+        unsafe { self.row_start::<T>(slot).add(index).read_volatile() }
     }
 
     /// Element `index` of a row that is seen as an array of `T`, which may be a host vector.
@@ -214,13 +228,14 @@ impl File {
 
     #[inline(always)]
     pub fn predicate(self, slot: Slot) -> u32 {
-        self.read_head(slot)
+        self.known(slot)
     }
 
     #[inline(always)]
     pub fn set_predicate(self, slot: Slot, lanes: u32, bits: u32) {
-        self.write_head(
+        self.set_field(
             slot,
+            KNOWN,
             if lanes == ALL_LANES {
                 bits
             } else {
@@ -236,10 +251,10 @@ impl File {
             let bits = self.predicate(slot) & lanes;
             return (bits == 0 || bits == lanes).then_some(Affine::uniform((bits != 0).into()));
         }
-        by_width!(class, W => {
-            let head = self.head::<W>(slot);
-            (lanes & !head.known == 0).then_some(head.affine())
-        })
+        if lanes & !self.known(slot) != 0 {
+            return None;
+        }
+        Some(by_width!(class, W => self.line::<W>(slot)))
     }
 
     /// The value of these lanes, if it is plain that they have only one.
@@ -251,6 +266,23 @@ impl File {
                 .is_power_of_two()
                 .then(|| self.get(reg, lanes.trailing_zeros() as usize)),
         }
+    }
+
+    /// The value of these lanes, if they have only one.
+    #[inline(always)]
+    pub fn common(self, reg: Reg, lanes: u32) -> Option<u64> {
+        match self.described(reg.class, reg.into(), lanes) {
+            Some(Affine { base, stride: 0 }) => Some(base),
+            _ => self.common_by_lane(reg, lanes),
+        }
+    }
+
+    #[inline(never)]
+    fn common_by_lane(self, reg: Reg, lanes: u32) -> Option<u64> {
+        let first = self.get(reg, lanes.trailing_zeros() as usize);
+        lanes_of(lanes)
+            .all(|lane| self.get(reg, lane) == first)
+            .then_some(first)
     }
 
     #[inline]
@@ -275,9 +307,8 @@ impl File {
     /// Brings the row up to date in these lanes.
     #[inline]
     fn spill<W: Word>(self, slot: Slot, lanes: u32) {
-        let head = self.head::<W>(slot);
-        for lane in lanes_of(head.pending & lanes) {
-            self.set_row(slot, lane, W::of(head.affine().at(lane)));
+        for lane in lanes_of(self.pending(slot) & lanes) {
+            self.set_row(slot, lane, W::of(self.line::<W>(slot).at(lane)));
         }
     }
 
@@ -288,9 +319,9 @@ impl File {
             return std::array::from_fn(|lane| u64::from(self.predicate(slot) >> lane & 1));
         }
         by_width!(reg.class, W => {
-            let head = self.head::<W>(slot);
-            if head.pending == ALL_LANES {
-                return std::array::from_fn(|lane| W::of(head.affine().at(lane)).get());
+            if self.pending(slot) == ALL_LANES {
+                let line = self.line::<W>(slot);
+                return std::array::from_fn(|lane| W::of(line.at(lane)).get());
             }
             self.spill::<W>(slot, ALL_LANES);
             self.settled(slot);

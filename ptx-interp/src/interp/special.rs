@@ -1,6 +1,6 @@
 //! Special registers.
 
-use super::machine::{Cursor, Machine, Next, Place};
+use super::machine::{Cursor, Handler, Machine, Next, Place};
 use super::registers::{Affine, File};
 use crate::ir::{Kind, Op, Reg, Special};
 use crate::types::LANES;
@@ -26,7 +26,29 @@ impl Place {
     }
 }
 
-pub(super) fn special(machine: &mut Machine<'_>, at: Cursor, file: File, lanes: u32) -> Next {
+/// Every kernel starts by reading its indices, so each of those has a handler of its own.
+pub(super) fn handler(special: Special) -> Handler {
+    macro_rules! by_axis {
+        ($($register:ident)*) => {
+            match special {
+                $(Special::$register(0) => fixed!(Special::$register(0)),
+                Special::$register(1) => fixed!(Special::$register(1)),)*
+                _ => any,
+            }
+        };
+    }
+    macro_rules! fixed {
+        ($special:expr) => {
+            |machine: &mut Machine<'_>, at: Cursor, file: File, lanes: u32| {
+                read(machine, at, $special, at.op().dst[0], file, lanes);
+                at.proceed(machine, file, lanes)
+            }
+        };
+    }
+    by_axis!(Thread BlockSize Block)
+}
+
+fn any(machine: &mut Machine<'_>, at: Cursor, file: File, lanes: u32) -> Next {
     if let op @ &Op {
         kind: Kind::Special(special),
         ..

@@ -6,6 +6,7 @@ use super::collective::{Party, exchange};
 use super::frames::Frames;
 use super::groups::{Group, Groups};
 use super::interface::{Arrival, Fault, FaultKind, Stop};
+use super::machine::Cursor;
 use super::program::Program;
 use crate::ir::{Barrier, Kind};
 use crate::ops::warp::Collective;
@@ -35,9 +36,10 @@ impl Lanes {
         self.fault(group, lowest(group.lanes), FaultKind::Barrier(message))
     }
 
+    #[inline(always)]
     fn party<'p>(&self, program: &'p Program, group: Group) -> Party<'p> {
         Party {
-            op: program.op(self.frames.site(group.at)),
+            op: Cursor::new(self.frames.steps(program, group.at.frame), group.at.pc).op(),
             file: self.frames.file(group.at.frame),
             lanes: group.lanes,
         }
@@ -119,6 +121,7 @@ impl Lanes {
     }
 
     /// The barrier that all lanes wait at has completed.
+    #[inline(always)]
     pub fn pass_barrier(&mut self, program: &Program, reduced: u32) {
         for &group in &self.groups.blocked {
             let Party { op, file, lanes } = self.party(program, group);
@@ -126,7 +129,15 @@ impl Lanes {
                 file.write_uniform(dst, lanes, reduced.into());
             }
         }
-        self.unblock(self.groups.alive);
+        if let [group] = self.groups.blocked[..] {
+            self.groups.blocked.clear();
+            self.groups.ready.push(Group {
+                at: group.at.next(),
+                ..group
+            });
+        } else {
+            self.unblock(self.groups.alive);
+        }
     }
 
     /// No group is ready. Makes one ready, or else says why the warp stops.
@@ -136,7 +147,7 @@ impl Lanes {
             let Kind::Barrier(barrier) = self.party(program, group).op.kind else {
                 continue;
             };
-            let own = self.arrival(program, group, barrier)?;
+            let own = self.arrival(group, self.party(program, group), barrier)?;
             let (all, first) = arrival.get_or_insert((own, barrier));
             let mut absent = if barrier.aligned {
                 self.groups.waiting_for(group.lanes)
@@ -171,23 +182,24 @@ impl Lanes {
         }
     }
 
-    fn arrival(&self, program: &Program, group: Group, barrier: Barrier) -> Result<Arrival, Stop> {
-        let Party { op, file, lanes } = self.party(program, group);
-        let common = |reg| {
-            let first = file.get(reg, lowest(lanes));
-            if file.uniform(reg, lanes).is_some()
-                || lanes_of(lanes).all(|lane| file.get(reg, lane) == first)
-            {
-                return Ok(first as u32);
-            }
-            Err(self.misuse(
+    #[inline(always)]
+    pub fn arrival(
+        &self,
+        group: Group,
+        Party { op, file, lanes }: Party<'_>,
+        barrier: Barrier,
+    ) -> Result<Arrival, Stop> {
+        let (Some(id), Some(threads)) =
+            (file.common(op.src[0], lanes), file.common(op.src[1], lanes))
+        else {
+            return Err(self.misuse(
                 group,
                 "the lanes of a warp give this barrier different ids or counts".into(),
-            ))
+            ));
         };
         Ok(Arrival {
-            id: common(op.src[0])?,
-            threads: barrier.counted.then(|| common(op.src[1])).transpose()?,
+            id: id as u32,
+            threads: barrier.counted.then_some(threads as u32),
             waits: barrier.waits,
             reduction: barrier.reduction,
             lanes,

@@ -9,7 +9,7 @@ use super::collective::Party;
 use super::groups::Group;
 use super::interface::{Block, Device, FaultKind, Quantum, Site, Stop};
 use super::machine::{Cursor, Machine, Pause, Place, Turn};
-use super::memory::Memories;
+use super::memory::{Memories, Regions};
 use super::program::{Kernel, Program, SharedLayout};
 use super::registers::Row;
 use super::waiting::{Lanes, lowest};
@@ -26,6 +26,7 @@ pub struct Warp {
     index: u32,
     lanes: Lanes,
     local: Vec<Row>,
+    regions: Regions,
     turn: Turn,
     executed: u64,
     /// The result of a barrier that has completed.
@@ -95,9 +96,15 @@ impl Warp {
             self.lanes.pass_barrier(program, reduced);
         }
         let shared = program.shared_layout(kernel);
-        let machine = Machine {
+        let machine = &mut Machine {
             place: Place::new(block, self.index, shared.bytes),
-            memory: Memories::new(device, &program.placed, block, &mut self.local),
+            memory: Memories::new(
+                device,
+                &program.placed,
+                block,
+                &mut self.local,
+                &mut self.regions,
+            ),
             alive: 0,
             back_edges: quantum.back_edges.max(1),
             sync_points: if quantum.sync_points == u32::MAX {
@@ -170,15 +177,15 @@ fn fingerprint(lanes: &Lanes, local: &[Row], mut hasher: &mut dyn Hasher) {
 }
 
 /// One call of [`Warp::run`].
-struct Run<'a> {
+struct Run<'a, 'm> {
     program: &'a Program,
     shared: &'a SharedLayout,
-    machine: Machine<'a>,
+    machine: &'a mut Machine<'m>,
     lanes: &'a mut Lanes,
     executed: &'a mut u64,
 }
 
-impl Run<'_> {
+impl Run<'_, '_> {
     /// Runs one group for as long as it stays as it is.
     #[inline(always)]
     fn advance(&mut self) -> Result<(), Stop> {
@@ -189,7 +196,7 @@ impl Run<'_> {
             self.end_turn();
         }
         let Lanes { groups, frames } = &mut *self.lanes;
-        let machine = &mut self.machine;
+        let machine = &mut *self.machine;
         if !groups.ready.is_empty() && (machine.back_edges == 0 || machine.sync_points == 0) {
             return Err(Stop::Quantum);
         }
@@ -197,14 +204,14 @@ impl Run<'_> {
             return self.lanes.stall(self.program);
         };
         let (frame, file) = (&frames[group.at.frame], frames.file(group.at.frame));
-        let steps = &self.program.entered(frame.function).steps;
+        let steps = frames.steps(self.program, group.at.frame);
         let meeting = groups
             .meeting_point(group.lanes)
             .filter(|point| point.frame == group.at.frame);
         let meeting = meeting.map(|point| Cursor::new(steps, point.pc));
         let mut at = Cursor::new(steps, group.at.pc);
         (machine.alive, machine.memory.local_top) = (groups.alive, frame.local_top);
-        machine.skipped = self.executed.wrapping_sub(at.op().ordinal.into());
+        machine.skipped = self.executed.wrapping_sub(at.ordinal.into());
 
         while Some(at) != meeting {
             match at.run(machine, file, group.lanes) {
@@ -221,18 +228,23 @@ impl Run<'_> {
                 groups.go(group);
                 Ok(())
             }
-            Pause::Control => self.control(
-                group,
-                Party {
-                    op: at.op(),
-                    file,
-                    lanes: group.lanes,
-                },
-            ),
+            Pause::Control => {
+                // The last step of a function stands for no instruction.
+                *self.executed += u64::from(group.at.pc as usize + 1 < steps.len());
+                self.control(
+                    group,
+                    Party {
+                        op: at.op(),
+                        file,
+                        lanes: group.lanes,
+                    },
+                )
+            }
             Pause::Fault(fault) => Err(self.lanes.fault(group, fault.1, fault.0)),
         }
     }
 
+    #[inline(never)]
     fn end_turn(&mut self) {
         let hash = self.lanes.groups.wants_hash().then(|| {
             let mut hasher = FxHasher::default();
@@ -250,10 +262,6 @@ impl Run<'_> {
         group: Group,
         party @ Party { op, file, lanes }: Party<'_>,
     ) -> Result<(), Stop> {
-        // The last operation of a function stands for no instruction.
-        let site = self.lanes.frames.site(group.at);
-        *self.executed +=
-            u64::from(site.pc as usize + 1 < self.program.entered(site.function).steps.len());
         match &op.kind {
             &Kind::Branch { target, join } => {
                 let taken = op.guard.map_or(lanes, |guard| {
@@ -287,13 +295,21 @@ impl Run<'_> {
             Kind::Call(None) => self.call_indirectly(group, party)?,
             Kind::Return => self.ret(group, party),
             Kind::Exit => self.exit(group),
-            Kind::Barrier(_) => self.lanes.groups.blocked.push(group),
+            &Kind::Barrier(barrier) => {
+                self.lanes.groups.blocked.push(group);
+                if lanes == self.lanes.groups.alive {
+                    return Err(Stop::Barrier(self.lanes.arrival(group, party, barrier)?));
+                }
+            }
             &Kind::Collective(collective) => {
                 self.lanes
                     .reach_collective(self.program, group, collective)?
             }
             Kind::Undefined(name) => {
-                return Err(Stop::Error(Box::new(self.program.undefined_at(site, name))));
+                return Err(Stop::Error(Box::new(
+                    self.program
+                        .undefined_at(self.lanes.frames.site(group.at), name),
+                )));
             }
             _ => return Err(self.lanes.fault(group, lowest(lanes), FaultKind::Trap)),
         }
@@ -318,6 +334,7 @@ impl Run<'_> {
         }
     }
 
+    #[inline(never)]
     fn call_indirectly(
         &mut self,
         group: Group,
@@ -373,7 +390,7 @@ impl Run<'_> {
             };
             let outcome = Builtin::named(name)
                 .ok_or_else(undefined)?
-                .call(&mut self.machine, party);
+                .call(self.machine, party);
             outcome.map_err(|fault| self.lanes.fault(group, fault.1, fault.0))?;
             self.lanes.groups.go(Group {
                 lanes,
@@ -407,7 +424,10 @@ impl Run<'_> {
         let Some(call) = frames[group.at.frame].caller else {
             return self.exit(group);
         };
-        let (outer, Op { dst, .. }) = (frames.file(call.frame), self.program.op(frames.site(call)));
+        let (outer, Op { dst, .. }) = (
+            frames.file(call.frame),
+            Cursor::new(frames.steps(self.program, call.frame), call.pc).op(),
+        );
         for (index, &to) in dst.iter().enumerate() {
             match op.src.get(index) {
                 Some(&result) => outer.copy(to, file, result, lanes),

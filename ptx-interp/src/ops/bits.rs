@@ -184,9 +184,9 @@ pub(super) fn bmsk(form: Form, [start, length, ..]: Args) -> u64 {
 
 #[inline(always)]
 pub(super) fn prmt(form: Form, [a, b, control, _]: Args) -> u64 {
-    let bytes = (a & 0xFFFF_FFFF) | (b << 32);
+    let (control, mut result) = (control as u32, 0);
     let mode = control & 3;
-    let byte = |i: u64| {
+    for i in 0..4 {
         let selector = match form.mods {
             Mods::F4E => mode + i,
             Mods::B4E => mode.wrapping_sub(i) & 7,
@@ -196,12 +196,14 @@ pub(super) fn prmt(form: Form, [a, b, control, _]: Args) -> u64 {
             Mods::RC16 => (mode & 1) * 2 + (i & 1),
             _ => control >> (4 * i),
         };
-        let byte = (bytes >> (8 * (selector & 7))) as u8;
-        u64::from(if selector & 8 == 0 {
-            byte
+        let word = if selector & 4 == 0 {
+            a as u32
         } else {
-            (byte as i8 >> 7) as u8
-        }) << (8 * i)
-    };
-    byte(0) | byte(1) | byte(2) | byte(3)
+            b as u32
+        };
+        let top = (word >> (8 * (selector & 3)) << 24) as i32;
+        let byte = if selector & 8 == 0 { top } else { top >> 31 } as u32 >> 24;
+        result |= byte << (8 * i);
+    }
+    result.into()
 }

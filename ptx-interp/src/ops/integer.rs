@@ -151,13 +151,18 @@ pub(super) fn max(form: Form, [a, b, ..]: Args) -> u64 {
 }
 
 /// Element `index` of a word of `bits`-bit elements that have the sign of `ty`.
+#[inline(always)]
 fn element(ty: Type, word: u64, bits: u32, index: u32) -> i64 {
     (ty.extend(word >> (bits * index) << (32 - bits)) as i64) >> (32 - bits)
 }
 
+#[inline(always)]
 pub(super) fn dp4a(form: Form, [a, b, c, _]: Args) -> u64 {
-    let products = (0..4).map(|i| element(form.ty, a, 8, i) * element(form.from, b, 8, i));
-    c.wrapping_add(products.sum::<i64>() as u64)
+    let mut sum = c as u32;
+    for i in 0..4 {
+        sum = sum.wrapping_add((element(form.ty, a, 8, i) * element(form.from, b, 8, i)) as u32);
+    }
+    sum.into()
 }
 
 pub(super) fn dp2a(form: Form, [a, b, c, _]: Args) -> u64 {

@@ -1,6 +1,10 @@
 //! What a running warp can reach outside its block: memory, the heap, output and the clock.
 
-use std::{collections::BTreeSet, time::Duration};
+use std::{
+    collections::BTreeSet,
+    sync::atomic::{AtomicU64, Ordering},
+    time::Duration,
+};
 
 use ptx_interp::{Device, Region};
 
@@ -34,6 +38,13 @@ pub(crate) struct Bus<'a> {
     pub(super) touched: Option<BTreeSet<u64>>,
     /// Whether a warp has done something that its registers and memory do not show.
     pub(super) effects: bool,
+    /// Changes whenever an allocation may have gone.
+    epoch: u64,
+}
+
+fn new_epoch() -> u64 {
+    static NEXT: AtomicU64 = AtomicU64::new(0);
+    NEXT.fetch_add(1, Ordering::Relaxed)
 }
 
 impl<'a> Bus<'a> {
@@ -55,6 +66,7 @@ impl<'a> Bus<'a> {
             clock_reads: 0,
             touched: None,
             effects: false,
+            epoch: new_epoch(),
         }
     }
 
@@ -78,6 +90,11 @@ unsafe impl Device for Bus<'_> {
         Some(region)
     }
 
+    /// While a spin is being proved, every region must be asked for.
+    fn epoch(&self) -> Option<u64> {
+        self.touched.is_none().then_some(self.epoch)
+    }
+
     fn malloc(&mut self, size: u64) -> u64 {
         self.effects = true;
         let size = size.max(1);
@@ -90,6 +107,7 @@ unsafe impl Device for Bus<'_> {
 
     fn free(&mut self, address: u64) -> bool {
         self.effects = true;
+        self.epoch = new_epoch();
         let ours = self.memory.find(address);
         let ours = ours.is_some_and(|a| a.kind == MemoryKind::Heap && a.owner == self.owner);
         let freed = ours.then(|| self.memory.free(address)).flatten();

@@ -79,8 +79,10 @@ specialise! {
     Lop3: U32;
     Bfe: U32;
     Bfi: U32, U64;
-    Pack: U64 <- U32;
-    Unpack: U32 <- U64;
+    Prmt: U32;
+    Dp4a: U32, S32;
+    Pack: U64 <- U32, U32 <- U16;
+    Unpack: U32 <- U64, U16 <- U32;
     Selp: U32, U64;
     Setp: U16[EQ], U16[NE], U32[EQ], U32[NE], U64[EQ], U64[NE], U16[LT], S16[LT],
         U32[LT], U32[LE], S32[LT], S32[LE], U64[LT], U64[LE], S64[LT], S64[LE],

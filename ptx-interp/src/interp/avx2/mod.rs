@@ -2,9 +2,12 @@
 //! `portable`, to which they leave every fault and every rare case.
 
 mod affine;
+mod atomic;
 mod compute;
-mod memory;
+mod load;
+mod plan;
 mod rows;
+mod store;
 
 use super::machine::Handler;
 use crate::ir::{Kind, Op};
@@ -16,8 +19,9 @@ pub(super) fn handler(op: &Op) -> Option<Handler> {
     }
     match &op.kind {
         &Kind::Compute(opcode, form) => compute::handler(op, opcode, form),
-        Kind::Load(access) => memory::load_handler(op, access),
-        Kind::Store(access) => memory::store_handler(op, access),
+        Kind::Load(access) => load::handler(op, access),
+        Kind::Store(access) => store::handler(op, access),
+        Kind::Atomic(access, update) => atomic::handler(op, access, *update),
         _ => None,
     }
 }

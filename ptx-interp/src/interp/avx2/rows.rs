@@ -108,7 +108,12 @@ macro_rules! put {
                 file.set_row(
                     slot,
                     index,
-                    blend::<$word>(file.row(slot, index), vector(values, index), lanes, index),
+                    blend::<$word>(
+                        file.row_to_blend(slot, index),
+                        vector(values, index),
+                        lanes,
+                        index,
+                    ),
                 );
             }
             file.written(slot, lanes);
@@ -122,15 +127,16 @@ pub(super) use put;
 #[inline]
 #[target_feature(enable = "avx2,fma")]
 pub(super) fn is_ready<W: Word>(file: File, slot: Slot, lanes: u32) -> bool {
-    let head = file.head::<W>(slot);
-    if head.pending & lanes == 0 {
+    let pending = file.pending(slot);
+    if pending & lanes == 0 {
         return true;
     }
-    if head.pending != ALL_LANES || head.stride.get() != 0 {
+    let line = file.line::<W>(slot);
+    if pending != ALL_LANES || line.stride != 0 {
         return false;
     }
     for index in 0..vectors::<W>() {
-        file.set_row(slot, index, splat::<W>(head.base.get()));
+        file.set_row(slot, index, splat::<W>(line.base));
     }
     file.settled(slot);
     true
@@ -140,11 +146,11 @@ pub(super) fn is_ready<W: Word>(file: File, slot: Slot, lanes: u32) -> bool {
 #[inline]
 #[target_feature(enable = "avx2,fma")]
 pub(super) fn settle<W: Word>(file: File, slot: Slot) {
-    let head = file.head::<W>(slot);
-    if head.pending == 0 {
+    let pending = file.pending(slot);
+    if pending == 0 {
         return;
     }
-    let line = head.affine();
+    let line = file.line::<W>(slot);
     let step = splat::<W>(line.stride.wrapping_mul((LANES / vectors::<W>()) as u64));
     let mut next = match size_of::<W>() {
         4 => {
@@ -162,14 +168,14 @@ pub(super) fn settle<W: Word>(file: File, slot: Slot) {
         ),
     };
     for index in 0..vectors::<W>() {
-        let whole = head.pending == ALL_LANES;
+        let whole = pending == ALL_LANES;
         file.set_row(
             slot,
             index,
             if whole {
                 next
             } else {
-                blend::<W>(file.row(slot, index), next, head.pending, index)
+                blend::<W>(file.row_to_blend(slot, index), next, pending, index)
             },
         );
         next = if size_of::<W>() == 4 {

@@ -1,0 +1,190 @@
+//! Loads.
+
+use std::arch::x86_64::*;
+
+use super::plan::{CHUNK, Plan, addresses, common_class, elements, look_up, plan, steps_by};
+use super::rows::{put, settle, settle_destination};
+use crate::interp::machine::{Cursor, Handler, Machine, Next};
+use crate::interp::memory::read_host;
+use crate::interp::portable;
+use crate::interp::registers::{Affine, File, Slot, Word, by_width};
+use crate::ir::{Memory, Op};
+use crate::types::{Class, LANES};
+
+pub(super) fn handler(op: &Op, memory: &Memory) -> Option<Handler> {
+    macro_rules! choose {
+        ($word:ty, $size:literal, $signed:literal) => {
+            match memory.count {
+                1 => by_width!(op.src[0].class, A => load::<A, $word, $size, $signed> as Handler),
+                _ => by_width!(op.src[0].class, A => load_any::<A, $word, $size, $signed> as Handler),
+            }
+        };
+    }
+    Some(
+        match (
+            common_class(&op.dst)?,
+            memory.ty.bytes(),
+            memory.ty.is_signed(),
+        ) {
+            (Class::Narrow, 1, false) => choose!(u32, 1, false),
+            (Class::Narrow, 1, true) => choose!(u32, 1, true),
+            (Class::Narrow, 2, false) => choose!(u32, 2, false),
+            (Class::Narrow, 2, true) => choose!(u32, 2, true),
+            (Class::Narrow, 4, _) => choose!(u32, 4, false),
+            (Class::Wide, 4, false) => choose!(u64, 4, false),
+            (Class::Wide, 4, true) => choose!(u64, 4, true),
+            (Class::Wide, 8, _) => choose!(u64, 8, false),
+            _ => return None,
+        },
+    )
+}
+
+/// # Safety
+///
+/// `SIZE` bytes at `start + offset` must be readable.
+#[inline(always)]
+unsafe fn value<W: Word, const SIZE: u32, const SIGNED: bool>(
+    start: *const u8,
+    offset: usize,
+) -> W {
+    // SAFETY: the caller's promise.
+    let bits = unsafe { read_host(start.add(offset), SIZE) };
+    let spare = 64 - 8 * SIZE;
+    W::of(if SIGNED {
+        ((bits << spare) as i64 >> spare) as u64
+    } else {
+        bits
+    })
+}
+
+/// A load of one value, from one address or from consecutive ones.
+#[target_feature(enable = "avx2,fma")]
+fn load<A: Word, W: Word, const SIZE: u32, const SIGNED: bool>(
+    machine: &mut Machine<'_>,
+    at: Cursor,
+    file: File,
+    lanes: u32,
+) -> Next {
+    let size = u64::from(SIZE);
+    if let Some(Affine { base, stride }) = addresses::<A>(at, file, lanes)
+        && base % size == 0
+    {
+        let Some(region) = machine.memory.known_region(at.space, base) else {
+            return look_up::<A>(machine, at, file, lanes, load_any::<A, W, SIZE, SIGNED>);
+        };
+        if stride == 0
+            && let Some(start) = region.locate(base, size)
+        {
+            if file.pending(at.dst) & !lanes != 0 {
+                return settle_destination::<W>(machine, at, file, lanes);
+            }
+            // SAFETY: `locate` found these bytes inside a region.
+            let value = unsafe { value::<W, SIZE, SIGNED>(start, 0) };
+            file.set_head::<W>(at.dst, lanes, Affine::uniform(value.get()));
+            return at.proceed(machine, file, lanes);
+        }
+        if stride == size
+            && let Some(start) = region.locate(base, size * LANES as u64)
+        {
+            let mut values = [W::default(); LANES];
+            for (lane, slot) in values.iter_mut().enumerate() {
+                // SAFETY: `locate` found the bytes of all 32 lanes inside a region.
+                *slot = unsafe { value::<W, SIZE, SIGNED>(start, lane * SIZE as usize) };
+            }
+            put!(W, file, at.dst, lanes, &values);
+            return at.proceed(machine, file, lanes);
+        }
+    }
+    load_any::<A, W, SIZE, SIGNED>(machine, at, file, lanes)
+}
+
+#[inline(never)]
+#[target_feature(enable = "avx2,fma")]
+fn load_any<A: Word, W: Word, const SIZE: u32, const SIGNED: bool>(
+    machine: &mut Machine<'_>,
+    at: Cursor,
+    file: File,
+    lanes: u32,
+) -> Next {
+    if gather::<A, W, SIZE, SIGNED>(machine, at, file, lanes).is_some() {
+        at.proceed(machine, file, lanes)
+    } else {
+        portable::access(machine, at, file, lanes)
+    }
+}
+
+#[inline(never)]
+#[target_feature(enable = "avx2,fma")]
+fn gather<A: Word, W: Word, const SIZE: u32, const SIGNED: bool>(
+    machine: &mut Machine<'_>,
+    at: Cursor,
+    file: File,
+    lanes: u32,
+) -> Option<()> {
+    let (registers, mut offsets) = (&at.op().dst[..], [_mm256_setzero_si256(); 4]);
+    let plan = plan::<A>(
+        machine,
+        at,
+        file,
+        lanes,
+        (SIZE, registers.len()),
+        false,
+        &mut offsets,
+    )?;
+    for (index, &reg) in registers.iter().enumerate() {
+        let (dst, skip) = (Slot::from(reg), index * SIZE as usize);
+        let mut values = [W::default(); LANES];
+        let same = match plan {
+            // SAFETY: the plan has checked all the values of the access.
+            Plan::Same(start) => Some(unsafe { value::<W, SIZE, SIGNED>(start, skip) }),
+            Plan::Strided(start, stride) => {
+                for (lane, slot) in values.iter_mut().enumerate() {
+                    // SAFETY: the plan has checked all the values of every lane.
+                    *slot = unsafe { value::<W, SIZE, SIGNED>(start, lane * stride + skip) };
+                }
+                None
+            }
+            Plan::Apart(start) => {
+                // SAFETY: the plan has checked all the values at each offset.
+                let read =
+                    |offset: usize| unsafe { value::<W, SIZE, SIGNED>(start, offset + skip) };
+                for (chunk, values) in values.as_chunks_mut::<CHUNK>().0.iter_mut().enumerate() {
+                    let offset = |lane: usize| elements(&offsets)[chunk * CHUNK + lane] as usize;
+                    if steps_by(&offsets, chunk, SIZE) {
+                        (0..CHUNK)
+                            .for_each(|lane| values[lane] = read(offset(0) + lane * SIZE as usize));
+                    } else if steps_by(&offsets, chunk, 0) {
+                        *values = [read(offset(0)); CHUNK];
+                    } else {
+                        (0..CHUNK).for_each(|lane| values[lane] = read(offset(lane)));
+                    }
+                }
+                None
+            }
+            Plan::Local(row) => {
+                let rows = &machine.memory.local[row + skip / 4..][..(SIZE as usize).div_ceil(4)];
+                for (lane, slot) in values.iter_mut().enumerate() {
+                    let words = [rows[0].0[lane], rows[rows.len() - 1].0[lane]];
+                    // SAFETY: the array has eight bytes.
+                    *slot = unsafe { value::<W, SIZE, SIGNED>(words.as_ptr().cast(), 0) };
+                }
+                // Code that keeps its variables in local memory would lose all uniformity without this.
+                let first = values[lanes.trailing_zeros() as usize % LANES];
+                let differences = values.iter().fold(0, |differences, value| {
+                    differences | (value.get() ^ first.get())
+                });
+                (differences == 0 || lanes.is_power_of_two()).then_some(first)
+            }
+        };
+        match same {
+            Some(value) => {
+                if file.pending(dst) & !lanes != 0 {
+                    settle::<W>(file, dst);
+                }
+                file.set_head::<W>(dst, lanes, Affine::uniform(value.get()));
+            }
+            None => put!(W, file, dst, lanes, &values),
+        }
+    }
+    Some(())
+}
