@@ -15,6 +15,17 @@ pub(super) struct Party<'p> {
 }
 
 impl Party<'_> {
+    /// Writes the results of these lanes.
+    #[inline]
+    fn deliver(&self, lanes: u32, values: &Values, flags: u32) {
+        if let Some(&dst) = self.op.dst.first() {
+            self.file.write(dst, lanes, values);
+        }
+        if let Some(&dst) = self.op.dst.get(1) {
+            self.file.set_predicate(dst.into(), lanes, flags);
+        }
+    }
+
     /// The mask that a lane names. Without `.sync`, that is the lanes that are with it.
     pub fn members(&self, lane: usize) -> u32 {
         self.op
@@ -59,6 +70,20 @@ fn alone(collective: Collective, party @ Party { op, file, lanes }: Party<'_>) {
         {
             file.copy(dst, file, op.src[0], lanes);
         }
+        (Collective::Shuffle(mode), _)
+            if lanes == ALL_LANES
+                && let (Some(b), Some(c)) = (
+                    file.uniform(op.src[1], lanes),
+                    file.uniform(op.src[2], lanes),
+                ) =>
+        {
+            let (old, mut new, mut flags) = (file.read(op.src[0]), [0; LANES], 0);
+            for (lane, value) in new.iter_mut().enumerate() {
+                let (other, in_range) = mode.source(lane, b as u32, c as u32);
+                (*value, flags) = (old[other], flags | u32::from(in_range) << lane);
+            }
+            party.deliver(lanes, &new, flags);
+        }
         _ => exchange(collective, &[party], [lanes]),
     }
 }
@@ -88,12 +113,7 @@ pub(super) fn exchange(
         }
         done |= members;
     }
-    for &Party { op, file, lanes } in parties {
-        if let Some(&dst) = op.dst.first() {
-            file.write(dst, lanes & done, &values);
-        }
-        if let Some(&dst) = op.dst.get(1) {
-            file.set_predicate(dst.into(), lanes & done, flags);
-        }
+    for party in parties {
+        party.deliver(party.lanes & done, &values, flags);
     }
 }

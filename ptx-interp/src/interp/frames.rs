@@ -21,20 +21,29 @@ const CALL_SLOTS: u32 = 32;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) struct FrameId(u32);
 
-/// An operation in a call.
+/// An operation in a call. It is one word, so that a group of lanes travels in two host registers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(super) struct Point {
-    pub frame: FrameId,
-    pub pc: u32,
-}
+pub(super) struct Point(u64);
 
 impl Point {
+    fn new(frame: FrameId, pc: u32) -> Point {
+        Point(u64::from(frame.0) << 32 | u64::from(pc))
+    }
+
+    pub fn frame(self) -> FrameId {
+        FrameId((self.0 >> 32) as u32)
+    }
+
+    pub fn pc(self) -> u32 {
+        self.0 as u32
+    }
+
     pub fn at(self, pc: u32) -> Point {
-        Point { pc, ..self }
+        Point::new(self.frame(), pc)
     }
 
     pub fn next(self) -> Point {
-        self.at(self.pc + 1)
+        Point(self.0 + 1)
     }
 }
 
@@ -93,14 +102,14 @@ impl Frames {
 
     pub fn site(&self, point: Point) -> Site {
         Site {
-            function: self[point.frame].function,
-            pc: point.pc,
+            function: self[point.frame()].function,
+            pc: point.pc(),
         }
     }
 
     /// A point, then the calls that led to it.
     pub fn stack(&self, point: Point) -> Vec<Site> {
-        std::iter::successors(Some(point), |point| self[point.frame].caller)
+        std::iter::successors(Some(point), |point| self[point.frame()].caller)
             .map(|point| self.site(point))
             .collect()
     }
@@ -117,7 +126,7 @@ impl Frames {
     ) -> Option<Point> {
         let layout = code.function.layout;
         let (below, stack_slots) = caller.map_or((0, 0), |caller| {
-            let frame = &self[caller.frame];
+            let frame = &self[caller.frame()];
             (
                 frame.local_top,
                 frame.stack_slots + layout.slots + CALL_SLOTS,
@@ -169,7 +178,7 @@ impl Frames {
             };
             file.write_uniform(reg, ALL_LANES, base.wrapping_add(constant.offset));
         }
-        Some(Point { frame: id, pc: 0 })
+        Some(Point::new(id, 0))
     }
 
     /// These lanes are done with a frame. Returns the call that made it.

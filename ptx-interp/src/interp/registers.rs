@@ -285,7 +285,7 @@ impl File {
             .then_some(first)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn get(self, reg: Reg, lane: usize) -> u64 {
         let lane = lane % LANES;
         match self.described(reg.class, reg.into(), 1 << lane) {

@@ -8,9 +8,25 @@ use super::groups::{Group, Groups};
 use super::interface::{Arrival, Fault, FaultKind, Stop};
 use super::machine::Cursor;
 use super::program::Program;
+use crate::error::Error;
 use crate::ir::{Barrier, Kind};
 use crate::ops::warp::Collective;
 use crate::types::{LANES, lanes_of};
+
+/// Why a run ends.
+pub(super) enum Halt {
+    Quantum,
+    Exited,
+    /// All live lanes are blocked at one barrier.
+    Barrier,
+    Failed(Box<Stop>),
+}
+
+impl Halt {
+    pub fn error(error: Error) -> Halt {
+        Halt::Failed(Box::new(Stop::Error(Box::new(error))))
+    }
+}
 
 /// Where the lanes of a warp are.
 #[derive(Default)]
@@ -24,23 +40,24 @@ pub(super) fn lowest(lanes: u32) -> usize {
 }
 
 impl Lanes {
-    pub fn fault(&self, group: Group, lane: usize, kind: FaultKind) -> Stop {
-        Stop::Fault(Box::new(Fault {
+    pub fn fault(&self, group: Group, lane: usize, kind: FaultKind) -> Halt {
+        let fault = Fault {
             kind,
             lane: lane as u32,
             stack: self.frames.stack(group.at),
-        }))
+        };
+        Halt::Failed(Box::new(Stop::Fault(Box::new(fault))))
     }
 
-    fn misuse(&self, group: Group, message: String) -> Stop {
+    pub fn misuse(&self, group: Group, message: String) -> Halt {
         self.fault(group, lowest(group.lanes), FaultKind::Barrier(message))
     }
 
     #[inline(always)]
     fn party<'p>(&self, program: &'p Program, group: Group) -> Party<'p> {
         Party {
-            op: Cursor::new(self.frames.steps(program, group.at.frame), group.at.pc).op(),
-            file: self.frames.file(group.at.frame),
+            op: Cursor::new(self.frames.steps(program, group.at.frame()), group.at.pc()).op(),
+            file: self.frames.file(group.at.frame()),
             lanes: group.lanes,
         }
     }
@@ -51,7 +68,7 @@ impl Lanes {
         program: &Program,
         group: Group,
         collective: Collective,
-    ) -> Result<(), Stop> {
+    ) -> Result<(), Halt> {
         let party = self.party(program, group);
         if let Some(lane) = lanes_of(group.lanes).find(|&lane| party.members(lane) >> lane & 1 == 0)
         {
@@ -141,13 +158,13 @@ impl Lanes {
     }
 
     /// No group is ready. Makes one ready, or else says why the warp stops.
-    pub fn stall(&mut self, program: &Program) -> Result<(), Stop> {
+    pub fn stall(&mut self, program: &Program) -> Result<(), Halt> {
         let mut arrival: Option<(Arrival, Barrier)> = None;
         for &group in &self.groups.blocked {
             let Kind::Barrier(barrier) = self.party(program, group).op.kind else {
                 continue;
             };
-            let own = self.arrival(group, self.party(program, group), barrier)?;
+            let own = self.group_arrival(program, group);
             let (all, first) = arrival.get_or_insert((own, barrier));
             let mut absent = if barrier.aligned {
                 self.groups.waiting_for(group.lanes)
@@ -173,33 +190,38 @@ impl Lanes {
                 );
                 return Err(self.misuse(group, message));
             }
-            (all.lanes, all.votes) = (all.lanes | own.lanes, all.votes | own.votes);
+            all.lanes |= own.lanes;
         }
         match arrival {
-            Some((arrival, _)) if arrival.lanes == self.groups.alive => Err(Stop::Barrier(arrival)),
+            Some((arrival, _)) if arrival.lanes == self.groups.alive => Err(Halt::Barrier),
             _ if self.groups.give_way() => Ok(()),
             _ => Err(self.deadlock(program)),
         }
     }
 
+    /// What the warp reports after [`Halt::Barrier`].
     #[inline(always)]
-    pub fn arrival(
-        &self,
-        group: Group,
-        Party { op, file, lanes }: Party<'_>,
-        barrier: Barrier,
-    ) -> Result<Arrival, Stop> {
-        let (Some(id), Some(threads)) =
-            (file.common(op.src[0], lanes), file.common(op.src[1], lanes))
-        else {
-            return Err(self.misuse(
-                group,
-                "the lanes of a warp give this barrier different ids or counts".into(),
-            ));
+    pub fn arrival(&self, program: &Program) -> Arrival {
+        let mut arrival = self.group_arrival(program, self.groups.blocked[0]);
+        for &group in &self.groups.blocked[1..] {
+            arrival.votes |= self.group_arrival(program, group).votes;
+        }
+        Arrival {
+            lanes: self.groups.alive,
+            ..arrival
+        }
+    }
+
+    #[inline(always)]
+    fn group_arrival(&self, program: &Program, group: Group) -> Arrival {
+        let Party { op, file, lanes } = self.party(program, group);
+        let Kind::Barrier(barrier) = op.kind else {
+            unreachable!("this group is at a barrier")
         };
-        Ok(Arrival {
-            id: id as u32,
-            threads: barrier.counted.then_some(threads as u32),
+        let operand = |index: usize| file.get(op.src[index], lowest(lanes)) as u32;
+        Arrival {
+            id: operand(0),
+            threads: barrier.counted.then(|| operand(1)),
             waits: barrier.waits,
             reduction: barrier.reduction,
             lanes,
@@ -208,10 +230,10 @@ impl Lanes {
                 .get(2)
                 .map_or(0, |&vote| file.predicate(vote.into()) & lanes),
             site: self.frames.site(group.at),
-        })
+        }
     }
 
-    fn deadlock(&self, program: &Program) -> Stop {
+    fn deadlock(&self, program: &Program) -> Halt {
         let describe = |&group: &Group| {
             let place = program.locate(self.frames.site(group.at));
             let (file, line) = place

@@ -12,7 +12,7 @@ use super::machine::{Cursor, Machine, Pause, Place, Turn};
 use super::memory::{Memories, Regions};
 use super::program::{Kernel, Program, SharedLayout};
 use super::registers::Row;
-use super::waiting::{Lanes, lowest};
+use super::waiting::{Halt, Lanes, lowest};
 use crate::error::Error;
 use crate::ir::{Kind, Op};
 use crate::link::FunctionId;
@@ -123,18 +123,26 @@ impl Warp {
             lanes: &mut self.lanes,
             executed: &mut self.executed,
         };
-        let stop = loop {
-            if let Err(stop) = run.advance() {
-                break stop;
+        let halt = loop {
+            if let Err(halt) = run.advance() {
+                break halt;
             }
         };
         self.turn = run.machine.turn;
-        match &stop {
-            Stop::Barrier(arrival) if !arrival.waits => self.reduced = Some(0),
-            Stop::Fault(_) | Stop::Error(_) => self.running = None,
-            _ => {}
+        // Building the result here, in place, makes a barrier much cheaper than passing it up would.
+        let arrival = match halt {
+            Halt::Quantum => return Stop::Quantum,
+            Halt::Exited => return Stop::Exited,
+            Halt::Barrier => self.lanes.arrival(program),
+            Halt::Failed(stop) => {
+                self.running = None;
+                return *stop;
+            }
+        };
+        if !arrival.waits {
+            self.reduced = Some(0);
         }
-        stop
+        Stop::Barrier(arrival)
     }
 
     /// The barrier that the warp waits at has completed. `reduced` is the result for `bar.red`.
@@ -188,9 +196,9 @@ struct Run<'a, 'm> {
 impl Run<'_, '_> {
     /// Runs one group for as long as it stays as it is.
     #[inline(always)]
-    fn advance(&mut self) -> Result<(), Stop> {
+    fn advance(&mut self) -> Result<(), Halt> {
         if self.lanes.groups.alive == 0 {
-            return Err(Stop::Exited);
+            return Err(Halt::Exited);
         }
         if self.machine.turn.back_edges == 0 {
             self.end_turn();
@@ -198,18 +206,18 @@ impl Run<'_, '_> {
         let Lanes { groups, frames } = &mut *self.lanes;
         let machine = &mut *self.machine;
         if !groups.ready.is_empty() && (machine.back_edges == 0 || machine.sync_points == 0) {
-            return Err(Stop::Quantum);
+            return Err(Halt::Quantum);
         }
         let Some(mut group) = groups.ready.pop() else {
             return self.lanes.stall(self.program);
         };
-        let (frame, file) = (&frames[group.at.frame], frames.file(group.at.frame));
-        let steps = frames.steps(self.program, group.at.frame);
+        let (frame, file) = (&frames[group.at.frame()], frames.file(group.at.frame()));
+        let steps = frames.steps(self.program, group.at.frame());
         let meeting = groups
             .meeting_point(group.lanes)
-            .filter(|point| point.frame == group.at.frame);
-        let meeting = meeting.map(|point| Cursor::new(steps, point.pc));
-        let mut at = Cursor::new(steps, group.at.pc);
+            .filter(|point| point.frame() == group.at.frame());
+        let meeting = meeting.map(|point| Cursor::new(steps, point.pc()));
+        let mut at = Cursor::new(steps, group.at.pc());
         (machine.alive, machine.memory.local_top) = (groups.alive, frame.local_top);
         machine.skipped = self.executed.wrapping_sub(at.ordinal.into());
 
@@ -222,7 +230,7 @@ impl Run<'_, '_> {
 
         let (at, pause) = machine.paused.take().unwrap_or((at, Pause::Before));
         *self.executed = machine.executed_before(at);
-        group.at.pc = at.pc(steps);
+        group.at = group.at.at(at.pc(steps));
         match pause {
             Pause::Before => {
                 groups.go(group);
@@ -230,7 +238,7 @@ impl Run<'_, '_> {
             }
             Pause::Control => {
                 // The last step of a function stands for no instruction.
-                *self.executed += u64::from(group.at.pc as usize + 1 < steps.len());
+                *self.executed += u64::from(group.at.pc() as usize + 1 < steps.len());
                 self.control(
                     group,
                     Party {
@@ -261,7 +269,7 @@ impl Run<'_, '_> {
         &mut self,
         group: Group,
         party @ Party { op, file, lanes }: Party<'_>,
-    ) -> Result<(), Stop> {
+    ) -> Result<(), Halt> {
         match &op.kind {
             &Kind::Branch { target, join } => {
                 let taken = op.guard.map_or(lanes, |guard| {
@@ -271,7 +279,7 @@ impl Run<'_, '_> {
                 self.part(
                     group,
                     join,
-                    &[(taken, target), (lanes & !taken, group.at.pc + 1)],
+                    &[(taken, target), (lanes & !taken, group.at.pc() + 1)],
                 );
             }
             Kind::Table { targets, join } => {
@@ -295,10 +303,19 @@ impl Run<'_, '_> {
             Kind::Call(None) => self.call_indirectly(group, party)?,
             Kind::Return => self.ret(group, party),
             Kind::Exit => self.exit(group),
-            &Kind::Barrier(barrier) => {
+            Kind::Barrier(_) => {
+                if op.src[..2]
+                    .iter()
+                    .any(|&reg| file.common(reg, lanes).is_none())
+                {
+                    return Err(self.lanes.misuse(
+                        group,
+                        "the lanes of a warp give this barrier different ids or counts".into(),
+                    ));
+                }
                 self.lanes.groups.blocked.push(group);
                 if lanes == self.lanes.groups.alive {
-                    return Err(Stop::Barrier(self.lanes.arrival(group, party, barrier)?));
+                    return Err(Halt::Barrier);
                 }
             }
             &Kind::Collective(collective) => {
@@ -306,14 +323,18 @@ impl Run<'_, '_> {
                     .reach_collective(self.program, group, collective)?
             }
             Kind::Undefined(name) => {
-                return Err(Stop::Error(Box::new(
-                    self.program
-                        .undefined_at(self.lanes.frames.site(group.at), name),
-                )));
+                return Err(self.undefined(group, name));
             }
             _ => return Err(self.lanes.fault(group, lowest(lanes), FaultKind::Trap)),
         }
         Ok(())
+    }
+
+    fn undefined(&self, group: Group, name: &str) -> Halt {
+        Halt::error(
+            self.program
+                .undefined_at(self.lanes.frames.site(group.at), name),
+        )
     }
 
     /// Sends each part of a group to its target. The last part runs first.
@@ -329,7 +350,7 @@ impl Run<'_, '_> {
                 at: group.at.at(target),
             });
         }
-        if parts.iter().any(|&(_, target)| target <= group.at.pc) {
+        if parts.iter().any(|&(_, target)| target <= group.at.pc()) {
             self.machine.count_back_edge();
         }
     }
@@ -339,7 +360,7 @@ impl Run<'_, '_> {
         &mut self,
         group: Group,
         party @ Party { op, file, lanes }: Party<'_>,
-    ) -> Result<(), Stop> {
+    ) -> Result<(), Halt> {
         self.machine.count_back_edge();
         let arguments = op.src.len() - 1;
         let placed = &self.program.placed;
@@ -378,16 +399,11 @@ impl Run<'_, '_> {
         callee: FunctionId,
         party @ Party { op, file, lanes }: Party<'_>,
         arguments: usize,
-    ) -> Result<(), Stop> {
+    ) -> Result<(), Halt> {
         let linked = &self.program.placed.linked;
         if linked.function(callee).1.body.is_none() {
             let name = linked.function_name(callee);
-            let undefined = || {
-                Stop::Error(Box::new(
-                    self.program
-                        .undefined_at(self.lanes.frames.site(group.at), name),
-                ))
-            };
+            let undefined = || self.undefined(group, name);
             let outcome = Builtin::named(name)
                 .ok_or_else(undefined)?
                 .call(self.machine, party);
@@ -401,7 +417,7 @@ impl Run<'_, '_> {
         let code = self
             .program
             .code(callee)
-            .map_err(|error| Stop::Error(Box::new(error.clone())))?;
+            .map_err(|error| Halt::error(error.clone()))?;
         let Some(at) = self
             .lanes
             .frames
@@ -411,7 +427,7 @@ impl Run<'_, '_> {
                 .lanes
                 .fault(group, lowest(lanes), FaultKind::StackOverflow));
         };
-        let inner = self.lanes.frames.file(at.frame);
+        let inner = self.lanes.frames.file(at.frame());
         for (&param, &argument) in code.function.params.iter().zip(&op.src[..arguments]) {
             inner.copy(param, file, argument, lanes);
         }
@@ -421,12 +437,12 @@ impl Run<'_, '_> {
 
     fn ret(&mut self, group: Group, Party { op, file, lanes }: Party<'_>) {
         let frames = &mut self.lanes.frames;
-        let Some(call) = frames[group.at.frame].caller else {
+        let Some(call) = frames[group.at.frame()].caller else {
             return self.exit(group);
         };
         let (outer, Op { dst, .. }) = (
-            frames.file(call.frame),
-            Cursor::new(frames.steps(self.program, call.frame), call.pc).op(),
+            frames.file(call.frame()),
+            Cursor::new(frames.steps(self.program, call.frame()), call.pc()).op(),
         );
         for (index, &to) in dst.iter().enumerate() {
             match op.src.get(index) {
@@ -434,7 +450,7 @@ impl Run<'_, '_> {
                 None => outer.write_uniform(to, lanes, 0),
             }
         }
-        frames.leave(group.at.frame, lanes);
+        frames.leave(group.at.frame(), lanes);
         self.lanes.groups.go(Group {
             lanes,
             at: call.next(),
@@ -444,7 +460,7 @@ impl Run<'_, '_> {
     fn exit(&mut self, group: Group) {
         let mut point = Some(group.at);
         while let Some(inside) = point {
-            point = self.lanes.frames.leave(inside.frame, group.lanes);
+            point = self.lanes.frames.leave(inside.frame(), group.lanes);
         }
         self.lanes.groups.exit(group.lanes);
         if !self.lanes.groups.blocked.is_empty() {

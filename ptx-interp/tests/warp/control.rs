@@ -166,6 +166,16 @@ fn collectives_meet_across_branches_and_ignore_exited_lanes() {
 }
 
 #[test]
+fn a_shuffle_out_of_its_segment_keeps_its_own_value() {
+    for distance in ["3", "%r1"] {
+        let body = format!(
+            "div.u32 %r1, %t, 99; add.u32 %r1, %r1, 3; shfl.sync.down.b32 %v|%p0, %t, {distance}, 0x181f, -1; @!%p0 add.u32 %v, %v, 100;"
+        );
+        check("", &body, |t| if t % 8 < 5 { t + 3 } else { t + 100 });
+    }
+}
+
+#[test]
 fn misuse_inside_a_warp_is_a_fault() {
     for body in [
         format!("{ODD} @%p0 bar.sync 0;"),

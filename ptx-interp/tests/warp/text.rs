@@ -116,6 +116,18 @@ fn line_endings_marks_and_comments_do_not_matter() {
 }
 
 #[test]
+fn short_text_cannot_ask_for_endless_registers() {
+    for (calls, cause) in [(1, "words in registers"), (100, "words in all")] {
+        let body = format!(
+            ".param .b8 a<3>[500000]; {}",
+            "call f, (a0, a1, a2);".repeat(calls)
+        );
+        let error = error(run(".func f() { ret; }", &body));
+        assert!(error.message.contains(cause), "{error}");
+    }
+}
+
+#[test]
 fn a_huge_family_of_registers_costs_nothing() {
     check(
         "",

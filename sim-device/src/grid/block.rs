@@ -102,9 +102,9 @@ impl Block {
                 self.runnable &= self.live;
             }
             Stop::Barrier(arrival) => {
-                let arrival = slot.arrival.insert(arrival);
                 self.runnable &= !(u32::from(arrival.waits) << number);
-                let arrived = self.barriers.arrive(number, launch.warps(), arrival);
+                let arrived = self.barriers.arrive(number, launch.warps(), &arrival);
+                slot.arrival = Some(arrival);
                 arrived.map_err(|rule| Trouble::Misuse(number, rule))?;
             }
         }

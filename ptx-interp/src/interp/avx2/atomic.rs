@@ -29,7 +29,7 @@ fn atomic_add<A: Word, const FLOAT: bool>(
     lanes: u32,
 ) -> Next {
     let mut offsets = [_mm256_setzero_si256(); 4];
-    let (start, stride) = match plan::<A>(machine, at, file, lanes, (4, 1), true, &mut offsets) {
+    let (start, stride) = match plan::<A, (), 4>(machine, at, file, lanes, 1, true, &mut offsets) {
         Some(Plan::Same(start) | Plan::Apart(start)) => (start, 0),
         Some(Plan::Strided(start, stride)) => (start, stride),
         Some(Plan::Local(_)) | None => return portable::access(machine, at, file, lanes),

@@ -3,7 +3,7 @@
 use std::arch::x86_64::*;
 
 use super::plan::{CHUNK, Plan, addresses, common_class, elements, look_up, plan, steps_by};
-use super::rows::{put, settle, settle_destination};
+use super::rows::{assemble, put, put_vector, settle, settle_destination, splat, vectors};
 use crate::interp::machine::{Cursor, Handler, Machine, Next};
 use crate::interp::memory::read_host;
 use crate::interp::portable;
@@ -38,6 +38,8 @@ pub(super) fn handler(op: &Op, memory: &Memory) -> Option<Handler> {
         },
     )
 }
+
+struct Sign<const SIGNED: bool>;
 
 /// # Safety
 ///
@@ -122,46 +124,58 @@ fn gather<A: Word, W: Word, const SIZE: u32, const SIGNED: bool>(
     lanes: u32,
 ) -> Option<()> {
     let (registers, mut offsets) = (&at.op().dst[..], [_mm256_setzero_si256(); 4]);
-    let plan = plan::<A>(
+    let plan = plan::<A, (W, Sign<SIGNED>), SIZE>(
         machine,
         at,
         file,
         lanes,
-        (SIZE, registers.len()),
+        registers.len(),
         false,
         &mut offsets,
     )?;
     for (index, &reg) in registers.iter().enumerate() {
         let (dst, skip) = (Slot::from(reg), index * SIZE as usize);
-        let mut values = [W::default(); LANES];
+        // Vectors are put together in host registers, as one that is stored in parts is slow to load.
+        let width = LANES / vectors::<W>();
         let same = match plan {
             // SAFETY: the plan has checked all the values of the access.
-            Plan::Same(start) => Some(unsafe { value::<W, SIZE, SIGNED>(start, skip) }),
+            Plan::Same(start) => unsafe { value::<W, SIZE, SIGNED>(start, skip) },
             Plan::Strided(start, stride) => {
-                for (lane, slot) in values.iter_mut().enumerate() {
-                    // SAFETY: the plan has checked all the values of every lane.
-                    *slot = unsafe { value::<W, SIZE, SIGNED>(start, lane * stride + skip) };
+                // SAFETY: the plan has checked all the values of every lane.
+                let read =
+                    |lane: usize| unsafe { value::<W, SIZE, SIGNED>(start, lane * stride + skip) };
+                for index in 0..vectors::<W>() {
+                    put_vector::<W>(
+                        file,
+                        dst,
+                        lanes,
+                        index,
+                        assemble(|lane| read(index * width + lane)),
+                    );
                 }
-                None
+                file.written(dst, lanes);
+                continue;
             }
             Plan::Apart(start) => {
                 // SAFETY: the plan has checked all the values at each offset.
                 let read =
                     |offset: usize| unsafe { value::<W, SIZE, SIGNED>(start, offset + skip) };
-                for (chunk, values) in values.as_chunks_mut::<CHUNK>().0.iter_mut().enumerate() {
-                    let offset = |lane: usize| elements(&offsets)[chunk * CHUNK + lane] as usize;
-                    if steps_by(&offsets, chunk, SIZE) {
-                        (0..CHUNK)
-                            .for_each(|lane| values[lane] = read(offset(0) + lane * SIZE as usize));
-                    } else if steps_by(&offsets, chunk, 0) {
-                        *values = [read(offset(0)); CHUNK];
+                for index in 0..vectors::<W>() {
+                    let offset = |lane: usize| elements(&offsets)[index * width + lane] as usize;
+                    let vector = if steps_by(&offsets, index * width / CHUNK, SIZE) {
+                        assemble(|lane| read(offset(0) + lane * SIZE as usize))
+                    } else if steps_by(&offsets, index * width / CHUNK, 0) {
+                        splat::<W>(read(offset(0)).get())
                     } else {
-                        (0..CHUNK).for_each(|lane| values[lane] = read(offset(lane)));
-                    }
+                        assemble(|lane| read(offset(lane)))
+                    };
+                    put_vector::<W>(file, dst, lanes, index, vector);
                 }
-                None
+                file.written(dst, lanes);
+                continue;
             }
             Plan::Local(row) => {
+                let mut values = [W::default(); LANES];
                 let rows = &machine.memory.local[row + skip / 4..][..(SIZE as usize).div_ceil(4)];
                 for (lane, slot) in values.iter_mut().enumerate() {
                     let words = [rows[0].0[lane], rows[rows.len() - 1].0[lane]];
@@ -173,18 +187,17 @@ fn gather<A: Word, W: Word, const SIZE: u32, const SIGNED: bool>(
                 let differences = values.iter().fold(0, |differences, value| {
                     differences | (value.get() ^ first.get())
                 });
-                (differences == 0 || lanes.is_power_of_two()).then_some(first)
+                if differences != 0 && !lanes.is_power_of_two() {
+                    put!(W, file, dst, lanes, &values);
+                    continue;
+                }
+                first
             }
         };
-        match same {
-            Some(value) => {
-                if file.pending(dst) & !lanes != 0 {
-                    settle::<W>(file, dst);
-                }
-                file.set_head::<W>(dst, lanes, Affine::uniform(value.get()));
-            }
-            None => put!(W, file, dst, lanes, &values),
+        if file.pending(dst) & !lanes != 0 {
+            settle::<W>(file, dst);
         }
+        file.set_head::<W>(dst, lanes, Affine::uniform(same.get()));
     }
     Some(())
 }

@@ -63,19 +63,21 @@ pub(super) enum Plan {
     Local(usize),
 }
 
+/// Checks accesses of `count` values. Each `Caller` gets a copy of its own, which is then inlined.
+#[allow(clippy::extra_unused_type_parameters)]
 #[inline]
 #[target_feature(enable = "avx2,fma")]
-pub(super) fn plan<A: Word>(
+pub(super) fn plan<A: Word, Caller, const SIZE: u32>(
     machine: &mut Machine<'_>,
     at: Cursor,
     file: File,
     lanes: u32,
-    (size, count): (u32, usize),
+    count: usize,
     write: bool,
     offsets: &mut [__m256i; 4],
 ) -> Option<Plan> {
     let (bytes, lane, narrow) = (
-        size * count as u32,
+        SIZE * count as u32,
         lanes.trailing_zeros() as usize % LANES,
         size_of::<A>() == 4,
     );
@@ -91,7 +93,7 @@ pub(super) fn plan<A: Word>(
     let same = line.is_some_and(|line| line.stride == 0) || lanes.is_power_of_two();
     let misaligned = |offset: u64| offset & u64::from(bytes - 1) != 0;
     if let (Space::Local, offset) = resolve(at.space, first) {
-        let whole_rows = same && size >= 4 && !misaligned(offset);
+        let whole_rows = same && SIZE >= 4 && !misaligned(offset);
         return (whole_rows && machine.memory.touch_local(offset, bytes))
             .then_some(Plan::Local(offset as usize / 4));
     }

@@ -28,7 +28,7 @@ pub(super) fn vector<W: Word>(values: &[W; LANES], index: usize) -> __m256i {
 
 #[inline]
 #[target_feature(enable = "avx2,fma")]
-fn splat<W: Word>(value: u64) -> __m256i {
+pub(super) fn splat<W: Word>(value: u64) -> __m256i {
     if size_of::<W>() == 4 {
         _mm256_set1_epi32(value as i32)
     } else {
@@ -90,6 +90,41 @@ pub(super) fn blend<W: Word>(old: __m256i, new: __m256i, lanes: u32, index: usiz
         ];
         _mm256_castpd_si256(_mm256_blendv_pd(old, new, signs))
     }
+}
+
+/// A vector of the first few elements.
+#[inline]
+#[target_feature(enable = "avx2,fma")]
+pub(super) fn assemble<W: Word>(element: impl Fn(usize) -> W) -> __m256i {
+    let (narrow, wide) = (
+        |index| element(index).get() as i32,
+        |index| element(index).get() as i64,
+    );
+    match size_of::<W>() {
+        4 => _mm256_setr_epi32(
+            narrow(0),
+            narrow(1),
+            narrow(2),
+            narrow(3),
+            narrow(4),
+            narrow(5),
+            narrow(6),
+            narrow(7),
+        ),
+        _ => _mm256_setr_epi64x(wide(0), wide(1), wide(2), wide(3)),
+    }
+}
+
+/// Writes these lanes of one vector of a row.
+#[inline]
+#[target_feature(enable = "avx2,fma")]
+pub(super) fn put_vector<W: Word>(file: File, slot: Slot, lanes: u32, index: usize, new: __m256i) {
+    let blended = if lanes == ALL_LANES {
+        new
+    } else {
+        blend::<W>(file.row_to_blend(slot, index), new, lanes, index)
+    };
+    file.set_row(slot, index, blended);
 }
 
 /// Writes these lanes of a register.
@@ -160,24 +195,10 @@ pub(super) fn settle<W: Word>(file: File, slot: Slot) {
             );
             _mm256_add_epi32(splat::<W>(line.base), ramp)
         }
-        _ => _mm256_setr_epi64x(
-            line.at(0) as i64,
-            line.at(1) as i64,
-            line.at(2) as i64,
-            line.at(3) as i64,
-        ),
+        _ => assemble(|lane| line.at(lane)),
     };
     for index in 0..vectors::<W>() {
-        let whole = pending == ALL_LANES;
-        file.set_row(
-            slot,
-            index,
-            if whole {
-                next
-            } else {
-                blend::<W>(file.row_to_blend(slot, index), next, pending, index)
-            },
-        );
+        put_vector::<W>(file, slot, pending, index, next);
         next = if size_of::<W>() == 4 {
             _mm256_add_epi32(next, step)
         } else {

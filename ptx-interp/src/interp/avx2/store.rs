@@ -107,12 +107,12 @@ fn scatter<A: Word, W: Word, const SIZE: u32>(
     lanes: u32,
 ) -> Option<()> {
     let (registers, mut offsets) = (&at.op().src[1..], [_mm256_setzero_si256(); 4]);
-    let plan = plan::<A>(
+    let plan = plan::<A, *mut W, SIZE>(
         machine,
         at,
         file,
         lanes,
-        (SIZE, registers.len()),
+        registers.len(),
         true,
         &mut offsets,
     )?;

@@ -1,9 +1,9 @@
 //! Branches, calls, barriers and the instructions that join the lanes of a warp.
 
-use super::Lowerer;
 use super::modifiers::Modifiers;
 use super::names::{Binding, Target};
 use super::operands::Elements;
+use super::{Lowerer, MAX_REGISTERS};
 use crate::error::Result;
 use crate::ir::{Barrier, Guard, Kind, Reduction, Reg, Special};
 use crate::link::Symbol;
@@ -151,6 +151,11 @@ impl<'a> Lowerer<'a> {
     fn passed(&mut self, operands: &[Operand<'a>]) -> Result<Vec<Reg>> {
         let mut registers = Vec::new();
         for operand in operands {
+            if self.passed + registers.len() > MAX_REGISTERS as usize {
+                return Err(self.error(format!(
+                    "the calls of a function may pass at most {MAX_REGISTERS} words in all"
+                )));
+            }
             match *operand {
                 Operand::Literal(Literal::Integer(bits) | Literal::Double(bits)) => {
                     registers.push(self.number(Class::Wide, bits));
@@ -173,6 +178,7 @@ impl<'a> Lowerer<'a> {
                 }
             }
         }
+        self.passed += registers.len();
         Ok(registers)
     }
 

@@ -22,6 +22,9 @@ use names::{Names, Target};
 /// The most registers that one function may name.
 const MAX_REGISTERS: u32 = 1 << 22;
 
+/// The most slots in a frame: 36 MiB of host memory for each warp.
+const MAX_SLOTS: u32 = 1 << 18;
+
 struct Lowerer<'a> {
     placed: &'a Placed,
     source: &'a Source,
@@ -39,6 +42,8 @@ struct Lowerer<'a> {
     /// The operations that make those copies.
     prologue: Vec<Op>,
     carry: Option<Reg>,
+    /// How many registers all its calls pass.
+    passed: usize,
     // The instruction in hand.
     at: Position,
     loc: Option<Loc>,
@@ -65,6 +70,7 @@ pub(crate) fn lower(placed: &Placed, id: FunctionId, body: Span) -> Result<Funct
         homes: FxHashMap::default(),
         prologue: Vec::new(),
         carry: None,
+        passed: 0,
         at: header.name.start,
         loc: None,
         guard: None,
@@ -185,6 +191,12 @@ impl<'a> Lowerer<'a> {
         let blocks = flow::blocks(&function.ops);
         flow::find_joins(&mut function.ops, &blocks);
         slots::assign(&mut function, self.classes.len(), &blocks);
+        if function.layout.slots > MAX_SLOTS {
+            let message = format!(
+                "a function may keep at most {MAX_SLOTS} words in registers, constants included"
+            );
+            return Err(self.source.error(self.at, message));
+        }
         Ok(function)
     }
 
