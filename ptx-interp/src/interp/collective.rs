@@ -3,7 +3,7 @@
 use super::machine::{Cursor, Machine, Next, Pause};
 use super::registers::{File, Values};
 use crate::ir::{Kind, Op};
-use crate::ops::warp::Collective;
+use crate::ops::warp::{Collective, Shuffle};
 use crate::types::{ALL_LANES, LANES, lanes_of};
 
 /// Lanes that are at a collective.
@@ -77,6 +77,11 @@ fn alone(collective: Collective, party @ Party { op, file, lanes }: Party<'_>) {
                     file.uniform(op.src[2], lanes),
                 ) =>
         {
+            // A broadcast, with which GCC starts every vector loop, keeps its result uniform.
+            if let (Shuffle::Index, 31, &[dst]) = (mode, c, &op.dst[..]) {
+                let (other, _) = mode.source(0, b as u32, c as u32);
+                return file.write_uniform(dst, lanes, file.get(op.src[0], other));
+            }
             let (old, mut new, mut flags) = (file.read(op.src[0]), [0; LANES], 0);
             for (lane, value) in new.iter_mut().enumerate() {
                 let (other, in_range) = mode.source(lane, b as u32, c as u32);

@@ -176,6 +176,15 @@ fn a_shuffle_out_of_its_segment_keeps_its_own_value() {
 }
 
 #[test]
+fn a_broadcast_reads_one_lane() {
+    check(
+        "",
+        "mul.lo.u32 %v, %t, %t; shfl.sync.idx.b32 %v, %v, 37, 31, -1;",
+        |_| 25,
+    );
+}
+
+#[test]
 fn misuse_inside_a_warp_is_a_fault() {
     for body in [
         format!("{ODD} @%p0 bar.sync 0;"),

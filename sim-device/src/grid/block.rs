@@ -101,10 +101,10 @@ impl Block {
                 self.live &= !(1 << number);
                 self.runnable &= self.live;
             }
-            Stop::Barrier(arrival) => {
+            Stop::Barrier(ref arrival) => {
                 self.runnable &= !(u32::from(arrival.waits) << number);
-                let arrived = self.barriers.arrive(number, launch.warps(), &arrival);
-                slot.arrival = Some(arrival);
+                let arrived = self.barriers.arrive(number, launch.warps(), arrival);
+                slot.arrival = Some(*arrival);
                 arrived.map_err(|rule| Trouble::Misuse(number, rule))?;
             }
         }
