@@ -3,6 +3,7 @@
 //@ options: --runtime builtin
 //@ flaky: Assertion `seen == 42' failed
 #include <assert.h>
+#include <unistd.h>
 
 int result, seen;
 
@@ -12,6 +13,9 @@ int main(void) {
   {
 #pragma omp target nowait map(from : result) depend(out : result)
     result = 42;
+
+    // Other work, which usually takes longer than the kernel.
+    usleep(2000);
 
 #ifdef FIXED
 #pragma omp task depend(in : result)
