@@ -16,8 +16,7 @@ use crate::{
     report::terminal,
     search::{
         faces::Faces,
-        launch::{self, Runtime},
-        library,
+        launch, library,
         program::{self, INSTALL_PLUGIN, PLUGIN, Program},
     },
 };
@@ -104,7 +103,7 @@ fn offload_compiler(name: &str) -> Result<String> {
 
 fn plugin(library: &Path) -> Result<String> {
     let path = program::find_plugin(&env::current_exe()?, library).with_context(|| {
-        format!("without {PLUGIN}, GCC's programs run on the host\n{INSTALL_PLUGIN}")
+        format!("without {PLUGIN}, `--runtime system` cannot reach a GPU\n{INSTALL_PLUGIN}")
     })?;
     Ok(path.display().to_string())
 }
@@ -117,9 +116,6 @@ fn real_gpu() -> Result<String> {
 
 fn program(name: &OsStr, library: &Path) -> Result<String> {
     let program = Program::find(name, library)?;
-    if Runtime::default() == Runtime::System {
-        program.check_plugin(library)?;
-    }
     let path = program.path.display();
     Ok(match program.has_kernels {
         true => format!("{path} can run, and has PTX for its offloaded regions"),

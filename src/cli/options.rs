@@ -19,9 +19,9 @@ use crate::{
 /// The program, and the machine that it runs on.
 #[derive(clap::Args)]
 pub struct Target {
-    /// Whose OpenMP and OpenACC runtime to use [default: system]
-    #[arg(long, value_enum)]
-    runtime: Option<Runtime>,
+    /// Whose OpenMP and OpenACC runtime to use
+    #[arg(long, value_enum, default_value_t)]
+    runtime: Runtime,
     /// Simulated GPUs [default: 1]
     #[arg(long, value_name = "N")]
     gpus: Option<u32>,
@@ -53,11 +53,7 @@ impl Target {
             max_steps: self.max_steps,
         };
         limits::check(&config)?;
-        let runtime = self.runtime.unwrap_or(match device {
-            Device::Sim => Runtime::default(),
-            Device::Cuda | Device::CudaOnSim => Runtime::Builtin,
-        });
-        let setup = Setup::new(self.command.clone(), runtime, config);
+        let setup = Setup::new(self.command.clone(), self.runtime, config);
         Launcher::new(Setup { device, ..setup })
     }
 }

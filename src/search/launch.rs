@@ -39,9 +39,9 @@ const TALLY: &str = "DEJAWARP_TALLY";
 #[serde(rename_all = "kebab-case")]
 pub enum Runtime {
     /// The one that the program was linked with, on the simulator's CUDA driver
-    #[default]
     System,
     /// dejawarp's own
+    #[default]
     Builtin,
 }
 

@@ -1,8 +1,10 @@
 //! Reads what a scenario expects from its comments. `scenarios/README.md` describes them.
 
 /// A scenario's directives.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Header {
+    /// What tells its test from the others of the same file.
+    pub suffix: String,
     pub flags: Vec<String>,
     pub options: Vec<String>,
     pub args: Vec<String>,
@@ -18,6 +20,7 @@ pub struct Header {
 }
 
 /// Something that must be reported at a line.
+#[derive(Clone)]
 pub struct Mark {
     pub line: usize,
     /// A kind of finding, `trap` or `error`.
@@ -46,6 +49,23 @@ impl Header {
             }
         }
         header
+    }
+
+    /// An OpenMP or OpenACC program that names no runtime must hold under both.
+    pub fn for_each_runtime(self) -> Vec<Self> {
+        let uses_one = ["-fopenmp", "-fopenacc"]
+            .iter()
+            .any(|flag| self.flags.iter().any(|f| f == flag));
+        if !uses_one || self.options.iter().any(|option| option == "--runtime") {
+            return vec![self];
+        }
+        let under = |runtime: &str| {
+            let mut header = self.clone();
+            header.options.extend(["--runtime".into(), runtime.into()]);
+            header.suffix = format!(" ({runtime})");
+            header
+        };
+        vec![under("builtin"), under("system")]
     }
 
     fn set(&mut self, key: &str, value: &str) {

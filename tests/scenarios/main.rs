@@ -34,10 +34,14 @@ fn main() {
         };
         for path in sorted(&folder).filter(is_source) {
             let name = path.strip_prefix(SCENARIOS).unwrap().display().to_string();
-            trials.push(Trial::test(name, move || {
-                Scenario::new(path).check();
-                Ok(())
-            }));
+            let source = fs::read_to_string(&path).unwrap();
+            for header in Header::parse(&source).for_each_runtime() {
+                let (name, path) = (format!("{name}{}", header.suffix), path.clone());
+                trials.push(Trial::test(name, move || {
+                    Scenario::new(path, header).check();
+                    Ok(())
+                }));
+            }
         }
     }
     libtest_mimic::run(&Arguments::from_args(), trials).exit()
@@ -65,8 +69,7 @@ struct Scenario {
 }
 
 impl Scenario {
-    fn new(path: PathBuf) -> Self {
-        let header = Header::parse(&fs::read_to_string(&path).unwrap());
+    fn new(path: PathBuf, header: Header) -> Self {
         let mut sandbox = Sandbox::new();
         sandbox.environment.clone_from(&header.env);
         Self {

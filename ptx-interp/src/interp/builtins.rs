@@ -46,8 +46,8 @@ impl Builtin {
                 Builtin::Free if argument(0) == 0 || machine.memory.free(argument(0)) => 0,
                 Builtin::Free => return Err(Box::new((FaultKind::BadFree(argument(0)), lane))),
                 Builtin::AssertFail => {
-                    let condition = report_assertion(machine, lane, [0, 1, 2, 3].map(argument))?;
-                    failed.get_or_insert((FaultKind::Assert(condition), lane));
+                    let text = assertion_text(machine, lane, [0, 1, 2, 3].map(argument))?;
+                    failed.get_or_insert((FaultKind::Assert(text), lane));
                     0
                 }
             };
@@ -57,8 +57,8 @@ impl Builtin {
     }
 }
 
-/// Prints CUDA's message for a failed assertion, and returns the condition.
-fn report_assertion(
+/// CUDA's message for a failed assertion.
+fn assertion_text(
     machine: &mut Machine<'_>,
     lane: usize,
     [condition, file, line, function]: [u64; 4],
@@ -70,10 +70,8 @@ fn report_assertion(
     let (condition, file, function) = (string(condition)?, string(file)?, string(function)?);
     let [block, thread] =
         [machine.place.index, machine.place.thread(lane)].map(|[x, y, z]| format!("[{x},{y},{z}]"));
-    let text = format!(
-        "{file}:{}: {function}: block: {block}, thread: {thread} Assertion `{condition}` failed.\n",
+    Ok(format!(
+        "{file}:{}: {function}: block: {block}, thread: {thread} Assertion `{condition}` failed.",
         line as u32
-    );
-    machine.device().print(text.as_bytes());
-    Ok(condition)
+    ))
 }

@@ -59,7 +59,7 @@ pub unsafe trait Device {
     fn malloc(&mut self, size: u64) -> u64;
     /// The kernel's `free`, of an address other than 0. Returns false if that is not a live allocation.
     fn free(&mut self, address: u64) -> bool;
-    /// Delivers the text of a `printf` or of a failed assertion.
+    /// Delivers the text of a `printf`.
     fn print(&mut self, text: &[u8]);
     /// The time in nanoseconds, which are also cycles, once the warp has `executed` instructions.
     fn clock(&mut self, executed: u64) -> u64;
@@ -153,7 +153,7 @@ pub enum FaultKind {
     ReadOnly(Access),
     /// `trap`, or a `brx.idx` past the end of its table.
     Trap,
-    /// A failed `assert`, with the text of its condition.
+    /// A failed `assert`, with CUDA's message for it.
     Assert(String),
     /// A call through an address that is no function's.
     BadCall(u64),

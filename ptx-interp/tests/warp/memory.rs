@@ -238,12 +238,9 @@ fn a_failed_assertion_prints_and_faults() {
     );
     let body = "mov.u64 %d0, what; mov.u64 %d1, place; setp.eq.u32 %p0, %t, 5; @%p0 call __assertfail, (%d0, %d1, 7, %d1, 1);";
     let mut launch = Launch::new(&[&module(&outside, body)], false).unwrap();
+    let message = "a.cu:7: a.cu: block: [0,0,0], thread: [5,0,0] Assertion `x > 0` failed.";
     assert!(
-        matches!(launch.run(), Err(Failure::Fault(fault)) if fault.kind == FaultKind::Assert("x > 0".into()))
-    );
-    assert_eq!(
-        launch.device.printed,
-        "a.cu:7: a.cu: block: [0,0,0], thread: [5,0,0] Assertion `x > 0` failed.\n"
+        matches!(launch.run(), Err(Failure::Fault(fault)) if fault.kind == FaultKind::Assert(message.into()))
     );
 }
 

@@ -13,7 +13,13 @@ impl Driver<'_> {
     }
 
     /// Makes a context on a GPU that exists.
-    pub fn create_context(&mut self, gpu: u32) -> ContextId {
+    pub fn create_context(&mut self, gpu: u32) -> Result<ContextId, GpuError> {
+        self.gpu()
+            .outlasting_fault
+            .map_or_else(|| Ok(self.new_context(gpu)), Err)
+    }
+
+    fn new_context(&mut self, gpu: u32) -> ContextId {
         let context = self.gpu().contexts.next_id();
         let legacy = self.gpu().queues.create(context);
         self.gpu()
@@ -41,7 +47,9 @@ impl Driver<'_> {
     fn deactivate(&mut self, id: ContextId) -> Result<(), GpuError> {
         // A fault is no reason to keep a context.
         _ = self.synchronise_context(id);
+        let fault = self.any_context(id)?.fault;
         let gpu = self.gpu();
+        gpu.outlasting_fault = gpu.outlasting_fault.or(fault);
         gpu.memory.free_all(id);
         gpu.markers.retain(|marker| marker.context != id);
         gpu.modules.retain(|module| module.context != id);
@@ -62,7 +70,7 @@ impl Driver<'_> {
         if let Some(&(id, _)) = self.gpu().primaries.get(&gpu) {
             return Ok(id);
         }
-        let id = self.create_context(gpu);
+        let id = self.new_context(gpu);
         self.any_context(id)?.active = false;
         self.gpu().primaries.insert(gpu, (id, 0));
         Ok(id)
@@ -70,6 +78,7 @@ impl Driver<'_> {
 
     /// Retains a GPU's primary context, and makes it active.
     pub fn retain_primary(&mut self, gpu: u32) -> Result<ContextId, GpuError> {
+        self.gpu().outlasting_fault.map_or(Ok(()), Err)?;
         let id = self.primary(gpu)?;
         self.any_context(id)?.active = true;
         self.gpu()

@@ -10,7 +10,7 @@ pub use context::Settings;
 use ptx_interp::{Kernel, Program};
 
 use crate::{
-    Config, ContextId, KernelId, MarkerId, ModuleId, QueueId, ThreadId, Time,
+    Config, ContextId, GpuError, KernelId, MarkerId, ModuleId, QueueId, ThreadId, Time,
     grid::Block,
     handle::Table,
     memory::Memory,
@@ -62,6 +62,8 @@ pub(crate) enum Power {
 
 pub(crate) struct Gpu {
     pub power: Power,
+    /// The fault of a context that has since ended. As on hardware, no new one can be made.
+    pub outlasting_fault: Option<GpuError>,
     pub memory: Memory,
     pub queues: Queues,
     pub lanes: Lanes,
@@ -81,6 +83,7 @@ impl Gpu {
     pub fn new(config: &Config) -> Self {
         Self {
             power: Power::Off,
+            outlasting_fault: None,
             memory: Memory::new(config.gpus, config.gpu.memory),
             queues: Queues::default(),
             lanes: Lanes::default(),

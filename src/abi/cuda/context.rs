@@ -45,7 +45,7 @@ fn create(context: Out<Context>, flags: c_uint, device: c_int) -> Result<(), Gpu
         context.fill(|| {
             check_flags(flags, CONTEXT_FLAGS)?;
             let gpu = d.gpu_number(device)?;
-            let id = d.create_context(gpu);
+            let id = d.create_context(gpu)?;
             d.settings(id)?.flags = flags;
             d.context_stack().push(id);
             Ok(id.into())
