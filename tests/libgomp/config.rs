@@ -13,17 +13,25 @@ pub enum TestSet {
     Host,
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Selection {
+    Sample,
+    /// The tests that use async queues or tasks.
+    Async,
+    All,
+}
+
 pub struct Config {
-    /// `LIBGOMP_TESTS`: `sample` or `all`.
-    pub all: bool,
+    /// `LIBGOMP_TESTS`: `sample`, `async` or `all`.
+    pub selection: Selection,
     /// `LIBGOMP_SET`: `offload` or `host`.
     pub set: TestSet,
     /// `LIBGOMP_LEVEL`: the optimisation option.
     pub level: String,
     /// `LIBGOMP_RUNTIME`: the value of `--runtime`.
     pub runtime: String,
-    /// `LIBGOMP_DEVICE`: the value of `--device`, if any.
-    pub device: Option<String>,
+    /// `LIBGOMP_DEVICE`: the value of `--device`.
+    pub device: String,
     /// `LIBGOMP_SCHEDULES`: how many schedules to explore after the default one.
     pub schedules: u64,
     /// `LIBGOMP_TIMEOUT`: the seconds after which one schedule counts as a hang.
@@ -40,10 +48,11 @@ impl Config {
         let cache = variable("LIBGOMP_CACHE", default_cache);
         std::fs::create_dir_all(&cache).with_context(|| format!("cannot create {cache}"))?;
         Ok(Self {
-            all: match variable("LIBGOMP_TESTS", "sample").as_str() {
-                "sample" => false,
-                "all" => true,
-                other => bail!("LIBGOMP_TESTS is `{other}`, not `sample` or `all`"),
+            selection: match variable("LIBGOMP_TESTS", "sample").as_str() {
+                "sample" => Selection::Sample,
+                "async" => Selection::Async,
+                "all" => Selection::All,
+                other => bail!("LIBGOMP_TESTS is `{other}`, not `sample`, `async` or `all`"),
             },
             set: match variable("LIBGOMP_SET", "offload").as_str() {
                 "offload" => TestSet::Offload,
@@ -51,8 +60,8 @@ impl Config {
                 other => bail!("LIBGOMP_SET is `{other}`, not `offload` or `host`"),
             },
             level: variable("LIBGOMP_LEVEL", "-O2"),
-            runtime: variable("LIBGOMP_RUNTIME", "system"),
-            device: env::var("LIBGOMP_DEVICE").ok(),
+            runtime: variable("LIBGOMP_RUNTIME", "builtin"),
+            device: variable("LIBGOMP_DEVICE", "sim"),
             schedules: number("LIBGOMP_SCHEDULES", "0")?,
             timeout: number("LIBGOMP_TIMEOUT", "600")?,
             cache: std::fs::canonicalize(cache)?,
@@ -62,12 +71,10 @@ impl Config {
 
     /// The names of the exception lists that apply, in `exceptions/`.
     pub fn exception_lists(&self) -> Vec<String> {
-        let mut lists = vec![format!("{}.txt", self.runtime)];
-        lists.extend(
-            self.device
-                .iter()
-                .map(|device| format!("{}-{device}.txt", self.runtime)),
-        );
+        let Self {
+            runtime, device, ..
+        } = self;
+        let mut lists = vec![format!("{runtime}.txt"), format!("{runtime}-{device}.txt")];
         if self.schedules > 0 {
             lists.push(format!("{}-explore.txt", self.runtime));
         }

@@ -51,13 +51,7 @@ pub struct Run {
 impl Run {
     /// Runs the default schedule.
     pub fn once(config: &Config, suite: &Suite, plan: &Plan, program: &Path) -> Result<Self> {
-        let mut options = vec!["run".into()];
-        options.extend(
-            config
-                .device
-                .iter()
-                .map(|device| format!("--device={device}")),
-        );
+        let options = ["run".into(), format!("--device={}", config.device)];
         Self::start(config, suite, plan, program, &options, config.timeout)
     }
 

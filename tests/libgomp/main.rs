@@ -26,7 +26,7 @@ use libtest_mimic::{Arguments, Failed, Trial};
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::compile::Build;
-use crate::config::Config;
+use crate::config::{Config, Selection};
 use crate::execute::{Fault, Run};
 use crate::lists::List;
 use crate::suite::{Suite, Test};
@@ -145,7 +145,14 @@ fn main() -> Result<ExitCode> {
     let config = Config::from_environment()?;
     let suite = Suite::unpack(&config.cache)?;
     let tests = suite.tests(&config)?;
-    let whole = config.all || arguments.filter.is_some();
+    let selection = config.selection;
+    let is_selected = |test: &Test| match selection {
+        Selection::Sample if arguments.filter.is_none() => {
+            xxh3_64(test.name().as_bytes()).is_multiple_of(SAMPLE_ONE_IN)
+        }
+        Selection::Async => test.is_async,
+        _ => true,
+    };
     let runner = Arc::new(Runner {
         exceptions: List::read(&config.exception_lists(), &suite)?,
         kernel_free: List::read(&["kernel-free.txt".into()], &suite)?,
@@ -159,7 +166,7 @@ fn main() -> Result<ExitCode> {
         let name = test.name();
         if let Some(reason) = &test.plan.not_applicable {
             runner.record(&test, Outcome::NotApplicable(reason.clone()));
-        } else if whole || xxh3_64(name.as_bytes()).is_multiple_of(SAMPLE_ONE_IN) {
+        } else if is_selected(&test) {
             let runner = Arc::clone(&runner);
             trials.push(Trial::test(name, move || runner.trial(&test)));
         }

@@ -79,6 +79,8 @@ pub struct Test {
     pub source: PathBuf,
     pub group: Group,
     pub plan: Plan,
+    /// Whether it uses async queues or tasks.
+    pub is_async: bool,
 }
 
 impl Test {
@@ -196,6 +198,9 @@ impl Suite {
             source,
             group,
             plan,
+            is_async: ["async", "nowait", "task"]
+                .iter()
+                .any(|word| text.to_ascii_lowercase().contains(word)),
         }))
     }
 }

@@ -79,7 +79,10 @@ impl Platform for Cuda {
             gpu
         ))?;
         let memory = cuda!(bytes => cuDeviceTotalMem_v2(bytes, gpu))? as u64;
-        let retained = (cuda!(current => cuCtxGetDevice(current)) != Ok(gpu)).then_some(gpu);
+        // A context that has been destroyed stays current, and still names its device.
+        let is_usable = cuda!(current => cuCtxGetDevice(current)) == Ok(gpu)
+            && cuda!(cuMemGetInfo_v2(&mut 0, &mut 0)).is_ok();
+        let retained = (!is_usable).then_some(gpu);
         let context = match retained {
             Some(gpu) => cuda!(context => cuDevicePrimaryCtxRetain(context, gpu))?,
             None => cuda!(context => cuCtxGetCurrent(context))?,

@@ -1,11 +1,14 @@
 // Runs one offloading construct many times: `constructs NAME COUNT`. A wrong result fails.
+// It is built once for OpenACC and once for OpenMP, because GCC cannot offload both in one program.
 #include <assert.h>
-#include <openacc.h>
 #include <stdlib.h>
 #include <string.h>
 
 #define N 64
 int a[N], b[N];
+
+#ifdef _OPENACC
+#include <openacc.h>
 
 static void acc_launch(long count) {
 #pragma acc data copy(a)
@@ -47,6 +50,21 @@ static void acc_update(long count) {
   }
 }
 
+// All are mapped at once, looked up in a scattered order, and unmapped.
+static void acc_live_mappings(long count) {
+  long *items = calloc(count + 1, 2 * sizeof *items);
+  for (long i = 0; i < count; i++)
+    acc_create(&items[2 * i], sizeof *items);
+  for (long i = 0; i < count; i++) {
+    long *item = &items[2 * (i * 7919 % count)];
+    assert(acc_is_present(item, sizeof *item));
+  }
+  for (long i = 0; i < count; i++)
+    acc_delete(&items[2 * i], sizeof *items);
+}
+#else
+#include <omp.h>
+
 static void omp_launch(long count) {
 #pragma omp target data map(a)
   for (long i = 0; i < count; i++)
@@ -85,32 +103,24 @@ static void omp_target_task(long count) {
   }
   assert(a[0] == count);
 }
+#endif
 
-// All are mapped at once, looked up in a scattered order, and unmapped.
-static void live_mappings(long count) {
-  long *items = calloc(count + 1, 2 * sizeof *items);
-  for (long i = 0; i < count; i++)
-    acc_create(&items[2 * i], sizeof *items);
-  for (long i = 0; i < count; i++) {
-    long *item = &items[2 * (i * 7919 % count)];
-    assert(acc_is_present(item, sizeof *item));
-  }
-  for (long i = 0; i < count; i++)
-    acc_delete(&items[2 * i], sizeof *items);
-}
-
-int main(int argc, char **argv) {
-  assert(argc == 3);
-  // Both sides pay for opening the device and loading the code, even with a count of zero.
-  int offloaded = 0;
-#pragma acc serial copyout(offloaded)
-  offloaded = acc_on_device(acc_device_nvidia);
-  assert(offloaded);
 #define CASE(name)             \
   if (!strcmp(argv[1], #name)) \
-    return name(atol(argv[2])), 0;
-  CASE(acc_launch) CASE(acc_async_launch) CASE(acc_map) CASE(acc_update)
+    return name(atol(argv[2])), !offloaded;
+
+// Both sides pay for opening the device and loading the code, even with a count of zero.
+int main(int argc, char **argv) {
+  assert(argc == 3);
+  int offloaded = 0;
+#ifdef _OPENACC
+#pragma acc serial copyout(offloaded)
+  offloaded = acc_on_device(acc_device_nvidia);
+  CASE(acc_launch) CASE(acc_async_launch) CASE(acc_map) CASE(acc_update) CASE(acc_live_mappings)
+#else
+#pragma omp target map(from : offloaded)
+  offloaded = !omp_is_initial_device();
   CASE(omp_launch) CASE(omp_map) CASE(omp_update) CASE(omp_target_task)
-  CASE(live_mappings)
+#endif
   return 2;
 }

@@ -1,0 +1,45 @@
+//! Times a program that repeats one construct as often as its last argument says.
+
+use std::process::Command;
+use std::time::Instant;
+
+use anyhow::{Result, ensure};
+
+/// Runs for each figure, of which the median counts.
+const ROUNDS: usize = 5;
+
+#[derive(Clone, Copy)]
+pub struct Cost {
+    pub nanos: f64,
+    pub peak_kib: i64,
+}
+
+fn run(mut command: Command, count: u64) -> Result<Cost> {
+    command.arg(count.to_string());
+    let (start, mut status) = (Instant::now(), -1);
+    let child = command.spawn()?.id();
+    // SAFETY: all zeros is a valid `rusage`, and both results are writable.
+    let usage = unsafe {
+        let mut usage: libc::rusage = std::mem::zeroed();
+        libc::wait4(child as i32, &mut status, 0, &mut usage);
+        usage
+    };
+    ensure!(status == 0, "{command:?} failed");
+    Ok(Cost {
+        nanos: start.elapsed().as_nanos() as f64,
+        peak_kib: usage.ru_maxrss,
+    })
+}
+
+/// The wall time of one construct, less that of starting the program, and the peak memory.
+pub fn each(command: impl Fn() -> Command, count: u64) -> Result<Cost> {
+    let median = |count| -> Result<Cost> {
+        let runs = (0..ROUNDS).map(|_| run(command(), count));
+        let mut runs = runs.collect::<Result<Vec<_>>>()?;
+        runs.sort_by(|a, b| a.nanos.total_cmp(&b.nanos));
+        Ok(runs[ROUNDS / 2])
+    };
+    let (idle, busy) = (median(0)?, median(count)?);
+    let nanos = (busy.nanos - idle.nanos) / count as f64;
+    Ok(Cost { nanos, ..busy })
+}
