@@ -3,3 +3,4 @@
 mod abi;
 mod device;
 mod runtime;
+mod tools;

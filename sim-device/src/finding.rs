@@ -31,6 +31,8 @@ pub enum FindingKind {
     Deadlock,
     /// A run that goes on for ever, or past the step limit.
     Hang,
+    /// Events that reach a tool against the rules of its interface.
+    ToolProtocol,
 }
 
 impl fmt::Display for FindingKind {

@@ -129,6 +129,11 @@ impl Machine {
         self.run.refuse(message.into(), None)
     }
 
+    /// Ends the process with a finding that something above the machine has made.
+    pub fn fail(&mut self, finding: crate::Finding) -> ! {
+        self.run.fail(finding)
+    }
+
     /// Ends the process with a deadlock or hang finding. `describe` is asked about each live thread.
     pub fn report_stall(&mut self, stall: Stall, mut describe: impl FnMut(ThreadId) -> Wait) -> ! {
         let threads = self.live.iter().map(|&thread| (thread, describe(thread)));

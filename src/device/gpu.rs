@@ -21,6 +21,9 @@ impl fmt::Display for DeviceError {
 
 pub type DeviceResult<T> = Result<T, DeviceError>;
 
+/// Host code that a queue runs. It must not call the device.
+pub type Callback = Box<dyn FnOnce() + Send>;
+
 /// A queue of work that runs in order. The number is its `CUstream`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Queue(pub u64);
@@ -142,6 +145,9 @@ pub trait Device: Send + Sync {
         threads: [u32; 2],
         params: &[u64],
     ) -> DeviceResult<()>;
+
+    /// Queues a call on another thread, which later work waits for.
+    fn call(&self, queue: Queue, callback: Callback) -> DeviceResult<()>;
 
     /// Makes later work in `queue` wait for the work now in `other`.
     fn order(&self, queue: Queue, other: Queue) -> DeviceResult<()>;

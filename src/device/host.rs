@@ -47,6 +47,9 @@ pub trait Host: Sync {
         None
     }
 
+    /// Ends the run with a `tool-protocol` finding at the calling thread's place.
+    fn breach(&self, message: String) -> !;
+
     /// The time since a fixed moment.
     fn now(&self) -> Duration;
 

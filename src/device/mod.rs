@@ -11,8 +11,8 @@ mod sim;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 pub use gpu::{
-    Device, DeviceError, DeviceResult, Extent, Kernel, Module, Platform, Properties, Queue,
-    Transfer,
+    Callback, Device, DeviceError, DeviceResult, Extent, Kernel, Module, Platform, Properties,
+    Queue, Transfer,
 };
 pub use host::{Host, Mark, Parker, Phase, Span, Thread, Value, Waiting, spawn};
 pub use platform::{open_tally, platform};

@@ -54,6 +54,12 @@ impl Host for Native {
         }
     }
 
+    fn breach(&self, message: String) -> ! {
+        eprintln!("dejawarp: tool-protocol: {message}");
+        // SAFETY: `_exit` has no preconditions.
+        unsafe { libc::_exit(sim_device::EXIT_FINDING) }
+    }
+
     fn now(&self) -> Duration {
         let mut time = libc::timespec {
             tv_sec: 0,

@@ -36,5 +36,6 @@ mod vdso;
 mod world;
 
 pub use caller::{Caller, Woken, enter};
+pub use objects::{call_site, frame_at};
 pub use parking::{Holder, Parked};
 pub use start::{spawn, start};

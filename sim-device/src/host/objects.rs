@@ -84,12 +84,31 @@ pub fn locate(objects: &[Object], address: usize) -> Option<Frame> {
 
 /// The calling thread's stack, without the simulator's frames.
 pub fn stack() -> Vec<Frame> {
+    let (addresses, objects) = (addresses::<DEEPEST_STACK>(), loaded());
+    let frames = addresses.iter().map(|&address| locate(&objects, address));
+    frames.flatten().collect()
+}
+
+/// An address inside the call by which the program entered this shared object. It needs no run.
+pub fn call_site() -> Option<usize> {
+    addresses::<1>().pop()
+}
+
+/// Names a code address of this process by its object.
+pub fn frame_at(address: usize) -> Option<Frame> {
+    locate(&loaded(), address)
+}
+
+fn addresses<const MOST: usize>() -> Vec<usize> {
     type Visit = unsafe extern "C" fn(*mut c_void, *mut c_void) -> c_int;
     unsafe extern "C" {
         fn _Unwind_Backtrace(visit: Visit, addresses: *mut c_void) -> c_int;
         fn _Unwind_GetIPInfo(frame: *mut c_void, interrupted: &mut c_int) -> usize;
     }
-    unsafe extern "C" fn visit(frame: *mut c_void, addresses: *mut c_void) -> c_int {
+    unsafe extern "C" fn visit<const MOST: usize>(
+        frame: *mut c_void,
+        addresses: *mut c_void,
+    ) -> c_int {
         // SAFETY: this is the vector below.
         let addresses = unsafe { &mut *addresses.cast::<Vec<usize>>() };
         let mut interrupted = 0;
@@ -100,12 +119,10 @@ pub fn stack() -> Vec<Frame> {
         if !is_ours(address) {
             addresses.push(address);
         }
-        c_int::from(addresses.len() == DEEPEST_STACK)
+        c_int::from(addresses.len() == MOST)
     }
     let mut addresses = Vec::<usize>::new();
     // SAFETY: `visit` takes the argument for what it is.
-    unsafe { _Unwind_Backtrace(visit, (&raw mut addresses).cast()) };
-    let objects = loaded();
-    let frames = addresses.iter().map(|&address| locate(&objects, address));
-    frames.flatten().collect()
+    unsafe { _Unwind_Backtrace(visit::<MOST>, (&raw mut addresses).cast()) };
+    addresses
 }

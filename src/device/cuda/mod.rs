@@ -19,8 +19,8 @@ use cudarc::driver::{
 use pool::Pool;
 
 use super::{
-    Device, DeviceError, DeviceResult, Extent, Kernel, Module, Platform, Properties, Queue,
-    Transfer,
+    Callback, Device, DeviceError, DeviceResult, Extent, Kernel, Module, Platform, Properties,
+    Queue, Transfer,
 };
 
 /// The pool keeps at most this fraction of a device's memory.
@@ -315,6 +315,25 @@ impl Device for Gpu {
                 null_mut()
             ))
         })
+    }
+
+    fn call(&self, queue: Queue, callback: Callback) -> DeviceResult<()> {
+        unsafe extern "C" fn run(_: sys::CUstream, _: CUresult, callback: *mut c_void) {
+            // SAFETY: this is the box below, and the driver calls once.
+            (unsafe { Box::from_raw(callback.cast::<Callback>()) })();
+        }
+        let callback = Box::into_raw(Box::new(callback));
+        let add = || {
+            cuda!(cuStreamAddCallback(
+                queue.0 as _,
+                Some(run),
+                callback.cast(),
+                0
+            ))
+        };
+        // SAFETY: the driver has not taken the box.
+        self.inside(add)
+            .inspect_err(|_| drop(unsafe { Box::from_raw(callback) }))
     }
 
     fn order(&self, queue: Queue, other: Queue) -> DeviceResult<()> {

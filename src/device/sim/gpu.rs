@@ -6,8 +6,8 @@ use sim_device::{
 };
 
 use crate::device::{
-    Device, DeviceError, DeviceResult, Extent, Kernel, Module, Platform, Properties, Queue,
-    Transfer,
+    Callback, Device, DeviceError, DeviceResult, Extent, Kernel, Module, Platform, Properties,
+    Queue, Transfer,
 };
 
 impl From<GpuError> for DeviceError {
@@ -198,6 +198,11 @@ impl Device for Gpu {
             let params = params.iter().flat_map(|word| word.to_le_bytes()).collect();
             d.launch(queue, KernelId::from_word(kernel.handle)?, shape, params)
         })?)
+    }
+
+    fn call(&self, queue: Queue, callback: Callback) -> DeviceResult<()> {
+        let stream = Stream::from_word(queue.0)?;
+        Ok(driver::add_callback(stream, Box::new(|_| callback()))?)
     }
 
     fn order(&self, queue: Queue, other: Queue) -> DeviceResult<()> {

@@ -7,7 +7,7 @@ use std::{
 };
 
 use sim_device::{
-    Pause, ThreadId,
+    Finding, FindingKind, Location, Pause, ThreadId,
     host::{Parked, enter},
     schedule::Kind,
     trace::EventId,
@@ -76,6 +76,21 @@ impl Host for Simulated {
         let after = after.iter().map(|mark| EventId(mark.0.get() - 1));
         let event = enter(|caller| caller.publish(span, after));
         NonZeroU64::new(event.0 + 1).map(Mark)
+    }
+
+    fn breach(&self, message: String) -> ! {
+        enter(|caller| {
+            let location = Location {
+                label: format!("{} has the event", caller.thread()),
+                frames: caller.frames(),
+                ..Location::default()
+            };
+            caller.machine().fail(Finding {
+                kind: FindingKind::ToolProtocol,
+                message,
+                locations: vec![location],
+            })
+        })
     }
 
     /// A loop that waits for the clock has to let it advance.

@@ -10,9 +10,31 @@ use std::{
 };
 
 use super::{
-    Accelerator, Error, Result, accelerator, close_all, device_count, devices::is_any_open, lock,
+    Accelerator, Error, Result, accelerator, close_all, device_count,
+    devices::{is_any_open, opening},
+    lock,
     regions::in_data_region,
 };
+use crate::runtime::event::{Event, span};
+
+/// What the program has met.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Construct {
+    Compute,
+    Data,
+    HostData,
+    /// The end of a `data` or `host_data` construct.
+    EndData,
+    EnterData,
+    ExitData,
+    Declare,
+    Update,
+    Wait,
+    /// A routine whose purpose is to open or close a device.
+    DeviceRoutine,
+    /// Any other routine.
+    Routine,
+}
 
 /// A type of device.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -74,7 +96,9 @@ impl Kind {
             (_, count) if number >= count => Err(Error::NoDevice(number.into())),
             (Self::Gpu, _) => accelerator(number).map(Some),
             (Self::Host, _) => {
-                lock(&DEFAULTS).host_is_active = true;
+                if !std::mem::replace(&mut lock(&DEFAULTS).host_is_active, true) {
+                    opening(|| span(Event::DeviceOpen { device: None }, || ()));
+                }
                 Ok(None)
             }
         }
@@ -152,17 +176,24 @@ pub fn shut_down(kind: Kind) -> Result<()> {
     if !kind.is_active() {
         return Err(Error::NotActive);
     }
-    EPOCH.fetch_add(1, Relaxed);
     match kind {
-        Kind::Host => lock(&DEFAULTS).host_is_active = false,
+        Kind::Host => span(Event::DeviceClose { device: None }, || {
+            lock(&DEFAULTS).host_is_active = false;
+        }),
         Kind::Gpu => close_all()?,
     }
+    EPOCH.fetch_add(1, Relaxed);
     Ok(())
 }
 
 /// Runs `body` with the host as the calling thread's device.
 pub fn on_host(body: impl FnOnce()) {
-    let outer = choose(Kind::Host, 0);
+    on_device(Kind::Host, 0, body);
+}
+
+/// Runs `body` with an open device as the calling thread's. This makes no call to the device.
+pub fn on_device(kind: Kind, number: u32, body: impl FnOnce()) {
+    let outer = choose(kind, number);
     body();
     CHOICE.set(outer);
 }

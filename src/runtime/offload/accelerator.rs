@@ -1,19 +1,27 @@
 //! An open device, with the program's code loaded on it.
 
-use std::{collections::BTreeMap, sync::Mutex};
+use std::{
+    collections::BTreeMap,
+    sync::{Arc, Mutex, OnceLock},
+};
 
 use super::{
     Error, Image, KernelEntry, LoadedKernel, Result, When, lock,
     queues::Queues,
-    table::{Storage, Table},
+    table::{Index, Piece, Storage, Table},
 };
-use crate::device::{Device, Kernel, Module, Properties};
+use crate::{
+    device::{Device, Extent, Kernel, Module, Properties},
+    runtime::event::{Event, in_tool, instant},
+};
 
 /// An open device and all that the runtime keeps for it.
 pub struct Accelerator {
     pub number: u32,
     pub(super) device: Box<dyn Device>,
     pub(super) table: Mutex<Table>,
+    /// A copy of the table's ranges for tools, whose callbacks run while the table is held.
+    pub(super) mirror: OnceLock<Arc<Mutex<Index>>>,
     pub(super) queues: Mutex<Queues>,
     /// The allocation just before the address that data of no size has.
     pub(super) nowhere: Mutex<Option<u64>>,
@@ -36,6 +44,7 @@ impl Accelerator {
             number,
             device,
             table: Mutex::default(),
+            mirror: OnceLock::new(),
             queues: Mutex::default(),
             nowhere: Mutex::default(),
             code: Mutex::default(),
@@ -48,6 +57,44 @@ impl Accelerator {
 
     pub fn free_memory(&self) -> Result<u64> {
         Ok(self.device.free_memory()?)
+    }
+
+    /// Answers a question about the mapped ranges.
+    pub(super) fn look_up<R>(&self, question: impl FnOnce(&Index) -> R) -> R {
+        match self.mirror.get().filter(|_| in_tool()) {
+            Some(mirror) => question(&lock(mirror)),
+            None => question(&lock(&self.table)),
+        }
+    }
+
+    pub(super) fn mapped(&self, piece: Piece) {
+        instant(Event::Map {
+            bytes: piece.host.len,
+            device: self.number,
+            host: piece.host.start,
+            address: piece.device(piece.host.start),
+        });
+    }
+
+    pub(super) fn unmapped(&self, piece: Piece) {
+        instant(Event::Unmap {
+            bytes: piece.host.len,
+            device: self.number,
+            host: piece.host.start,
+            address: piece.device(piece.host.start),
+        });
+    }
+
+    /// Frees a block that no queued work uses. `implicit` is as it was for the allocation.
+    pub(super) fn release(&self, block: Extent, implicit: bool) -> Result<()> {
+        self.device.free(block.start)?;
+        let device = self.number;
+        instant(Event::Free {
+            device,
+            block,
+            implicit,
+        });
+        Ok(())
     }
 
     pub(super) fn load(&self, image: &Image) -> Result<()> {
@@ -112,12 +159,13 @@ impl Accelerator {
     /// Frees all that the runtime has on the device but the code.
     pub(super) fn empty(&self) -> Result<()> {
         self.close_queues()?;
-        let blocks = lock(&self.table)
-            .clear()
-            .into_iter()
-            .map(|block| block.0.start);
-        let mut blocks = blocks.chain(lock(&self.nowhere).take());
-        Ok(blocks.try_for_each(|block| self.device.free(block))?)
+        let (pieces, blocks) = lock(&self.table).clear();
+        pieces.into_iter().for_each(|piece| self.unmapped(piece));
+        for block in blocks {
+            self.release(block.0, false)?;
+        }
+        let nowhere = lock(&self.nowhere).take();
+        nowhere.map_or(Ok(()), |start| self.release(Extent::new(start, 1), true))
     }
 
     /// The kernel that the program names by `host`, if some image has one.

@@ -13,8 +13,8 @@ use super::{
     table::{Block, MappingId, Piece, Storage, Table},
 };
 use crate::{
-    device::{Extent, Phase},
-    runtime::event::{Event, emit},
+    device::Extent,
+    runtime::event::{Event, span},
 };
 
 /// What a construct holds until its end.
@@ -60,6 +60,13 @@ impl Session<'_> {
     }
 
     fn map(&mut self, model: Model, clauses: &[Clause], structured: bool) -> Result<Region> {
+        let device = self.accelerator.number;
+        span(Event::Enter { device, clauses }, || {
+            self.place_all(model, clauses, structured)
+        })
+    }
+
+    fn place_all(&mut self, model: Model, clauses: &[Clause], structured: bool) -> Result<Region> {
         self.with_table(|session, table| {
             let region = Region {
                 words: vec![0; clauses.len()],
@@ -278,14 +285,8 @@ impl Entering<'_, '_> {
                 self.table.create(Storage::Owned(block), offset)
             }
         };
-        emit(
-            Phase::Instant,
-            Event::Map {
-                bytes: data.host.len,
-            },
-            &[],
-        );
         let piece = self.table.add(id, data.host);
+        self.session.accelerator.mapped(piece);
         let link = self.table.links.range(..data.host.end()).next_back();
         if let Some((&start, &(_, slot))) =
             link.filter(|&(start, (len, _))| start + len > data.host.start)

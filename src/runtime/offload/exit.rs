@@ -5,8 +5,8 @@ use super::{
     table::{Piece, Table},
 };
 use crate::{
-    device::{Extent, Phase},
-    runtime::event::{Event, emit},
+    device::Extent,
+    runtime::event::{Event, span},
 };
 
 /// One reference to give up.
@@ -22,11 +22,14 @@ pub(super) struct Held {
 impl Session<'_> {
     /// Ends a construct.
     pub fn exit(&mut self, region: Region) -> Result<()> {
-        self.with_table(|session, table| {
-            for &(at, value) in &region.attached {
-                session.detach(table, at, value, false)?;
-            }
-            session.let_go(table, region.model, &region.held, true)
+        let device = self.accelerator.number;
+        span(Event::Exit { device }, || {
+            self.with_table(|session, table| {
+                for &(at, value) in &region.attached {
+                    session.detach(table, at, value, false)?;
+                }
+                session.let_go(table, region.model, &region.held, true)
+            })
         })
     }
 
@@ -163,13 +166,9 @@ impl Session<'_> {
                 .mapping(piece.mapping)
                 .is_some_and(|mapping| mapping.is_unused())
             {
-                emit(
-                    Phase::Instant,
-                    Event::Unmap {
-                        bytes: piece.host.len,
-                    },
-                    &[],
-                );
+                for piece in table.pieces_of(piece.mapping) {
+                    self.accelerator.unmapped(piece);
+                }
                 if let Some(block) = table.remove(piece.mapping) {
                     self.free_later(block.0);
                 }

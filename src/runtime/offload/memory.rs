@@ -2,10 +2,10 @@
 
 use std::ptr::NonNull;
 
-use super::{Accelerator, Error, Result, When, lock, table::Storage};
+use super::{Accelerator, Direction, Error, Result, When, lock, table::Storage};
 use crate::{
     device::{DeviceError, Extent},
-    runtime::memory,
+    runtime::{event::is_watched, memory},
 };
 
 /// Allocates memory for the program on a device or on the host. Zero means that there is no room,
@@ -14,7 +14,7 @@ pub fn malloc(on: Option<&Accelerator>, len: u64) -> Result<u64> {
     match on {
         _ if len == 0 => Ok(0),
         None => Ok(memory::try_allocate(len as usize, 16).map_or(0, |block| block.as_ptr() as u64)),
-        Some(on) => match on.allocate(len) {
+        Some(on) => match on.allocate(len, false) {
             Err(Error::Device(DeviceError::OutOfMemory)) => Ok(0),
             address => address,
         },
@@ -39,7 +39,11 @@ pub unsafe fn free(on: Option<&Accelerator>, address: u64) -> Result<()> {
                 });
             }
             on.catch_up()?;
-            on.device.free(address)?;
+            let block = is_watched().then(|| on.device.extent(address)).flatten();
+            on.release(
+                Extent::new(address, block.map_or(0, |block| block.len)),
+                false,
+            )?;
         }
     }
     Ok(())
@@ -48,13 +52,13 @@ pub unsafe fn free(on: Option<&Accelerator>, address: u64) -> Result<()> {
 impl Accelerator {
     /// The device address of `host`, if the whole of it is mapped.
     pub fn device_address(&self, host: Extent) -> Option<u64> {
-        let piece = lock(&self.table).find(host)?;
+        let piece = self.look_up(|index| index.find(host))?;
         piece.host.contains(host).then(|| piece.device(host.start))
     }
 
     /// The host address that is mapped to `device`.
     pub fn host_address(&self, device: u64) -> Option<u64> {
-        let piece = lock(&self.table).find_on_device(Extent::new(device, 1))?;
+        let piece = self.look_up(|index| index.find_on_device(Extent::new(device, 1)))?;
         Some(device.wrapping_sub(piece.offset))
     }
 
@@ -68,7 +72,9 @@ impl Accelerator {
         if table.find_on_device(device).is_some() {
             return Err(Error::DeviceTaken(device));
         }
-        table.add_fixed(Storage::Associated, host, device.start);
+        let piece = table.add_fixed(Storage::Associated, host, device.start);
+        drop(table);
+        self.mapped(piece);
         Ok(())
     }
 
@@ -86,6 +92,8 @@ impl Accelerator {
             Some(Storage::Declared) => Err(Error::Declared(piece.host)),
             Some(Storage::Associated) => {
                 table.remove(piece.mapping);
+                drop(table);
+                self.unmapped(piece);
                 Ok(())
             }
             _ => Err(Error::NotAssociated(piece.host)),
@@ -149,7 +157,14 @@ pub unsafe fn copy_between(to: Place, from: Place, len: u64, when: When) -> Resu
                 Err(Error::SameAddress)
             }
             (Some(on), _) | (_, Some(on)) => {
-                on.session("memcpy", when, |s| s.copy(to.address, from.address, len))
+                let direction = match (to.device, from.device) {
+                    (None, _) => Direction::FromDevice,
+                    (_, None) => Direction::ToDevice,
+                    _ => Direction::WithinDevice,
+                };
+                on.session("memcpy", when, |s| {
+                    s.copy(direction, to.address, from.address, len)
+                })
             }
         }
     }

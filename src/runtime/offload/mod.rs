@@ -21,16 +21,19 @@ mod table;
 
 use std::sync::{Mutex, MutexGuard};
 
+pub use acc::Construct;
 pub use accelerator::Accelerator;
 pub use clause::{Clause, Copy, Data, Missing, Model, Pointer, Presence, Release, Update};
-pub use devices::{accelerator, close_all, device_count, register, unregister};
+pub use devices::{
+    accelerator, close_all, device_count, drain_all, is_opening, register, unregister,
+};
 pub use enter::Region;
 pub use error::{Error, Result};
 pub use image::{Image, KernelEntry, LoadedKernel, VariableEntry};
 pub use memory::{Place, Rectangle, copy_between, copy_rectangle, free, malloc};
 pub use queues::When;
 pub use regions::{begin_data, end_data};
-pub use session::Session;
+pub use session::{Direction, Session};
 
 /// A panic ends the process, so a lock is never found poisoned.
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

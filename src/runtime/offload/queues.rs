@@ -12,8 +12,8 @@ use std::{
 
 use super::{Accelerator, Error, Result, Session, lock, session::Venue};
 use crate::{
-    device::{DeviceError, Extent, Queue, Value, host},
-    runtime::event::{Event, span},
+    device::{Callback, DeviceError, Extent, Queue, Value, host},
+    runtime::event::{Event, instant, span},
 };
 
 /// Whether a synchronous directive goes ahead of async work.
@@ -46,14 +46,15 @@ impl When {
 /// Device blocks to free and host bytes to drop, once some work has finished.
 #[derive(Default)]
 pub(super) struct Garbage {
-    blocks: Vec<u64>,
+    /// Each with whether it held the runtime's own data.
+    blocks: Vec<(Extent, bool)>,
     bytes: Vec<Box<[u8]>>,
     cost: u64,
 }
 
 impl Garbage {
-    pub fn add_block(&mut self, block: Extent) {
-        self.blocks.push(block.start);
+    pub fn add_block(&mut self, block: Extent, implicit: bool) {
+        self.blocks.push((block, implicit));
         self.cost += block.len + ITEM_COST;
     }
 
@@ -123,6 +124,7 @@ impl Accelerator {
                 kind,
                 device: self.number,
                 queue: when.value(),
+                when,
             },
             || {
                 let venue = match when {
@@ -178,7 +180,23 @@ impl Accelerator {
     pub(super) fn drain(&self) -> Result<()> {
         let busy = lock(&self.queues).busy.clone();
         busy.values()
-            .try_for_each(|queue| self.settle(queue, true).map(drop))
+            .try_for_each(|queue| self.await_queue(queue, true))
+    }
+
+    fn await_queue(&self, queue: &AsyncQueue, implicit: bool) -> Result<()> {
+        let event = Event::Synchronise {
+            device: self.number,
+            queue: When::Queued(queue.number),
+            implicit,
+        };
+        span(event, || self.settle(queue, true)).map(drop)
+    }
+
+    /// Has another thread run `callback` after the work now in an async queue, and before later work.
+    pub fn call_in_order(&self, number: i32, callback: Callback) -> Result<()> {
+        let queue = self.async_queue(number)?;
+        self.device.call(queue.queue, callback)?;
+        self.submitted(queue, Garbage::default())
     }
 
     fn async_queue(&self, number: i32) -> Result<Arc<AsyncQueue>> {
@@ -236,20 +254,24 @@ impl Accelerator {
     }
 
     fn collect(&self, garbage: Garbage) -> Result<()> {
-        Ok(garbage
-            .blocks
-            .into_iter()
-            .try_for_each(|block| self.device.free(block))?)
+        let mut blocks = garbage.blocks.into_iter();
+        blocks.try_for_each(|(block, implicit)| self.release(block, implicit))
     }
 
     /// Allocates device memory, first reclaiming what async work holds if there is no other room.
-    pub(super) fn allocate(&self, len: u64) -> Result<u64> {
-        match self.device.allocate(len) {
+    pub(super) fn allocate(&self, len: u64, implicit: bool) -> Result<u64> {
+        let start = match self.device.allocate(len) {
             Err(DeviceError::OutOfMemory) => {
                 self.drain().and_then(|()| Ok(self.device.allocate(len)?))
             }
             result => Ok(result?),
-        }
+        }?;
+        instant(Event::Allocate {
+            device: self.number,
+            block: Extent::new(start, len),
+            implicit,
+        });
+        Ok(start)
     }
 
     /// One async queue, or all of them. One that has never been used is left out.
@@ -271,7 +293,7 @@ impl Accelerator {
                     awaited: queue.number,
                 },
                 || match waiter {
-                    When::Now => self.settle(&queue, true).map(drop),
+                    When::Now => self.await_queue(&queue, false),
                     When::Queued(own) if own == queue.number => Ok(()),
                     When::Queued(own) => {
                         let waiting = self.async_queue(own)?;
@@ -324,7 +346,7 @@ impl Accelerator {
             ..
         } = mem::take(&mut *lock(&self.queues));
         for block in idle_lanes.values().filter_map(|lane| lane.scratch) {
-            self.device.free(block.start)?;
+            self.release(block, true)?;
         }
         let lanes = idle_lanes
             .values()

@@ -3,14 +3,25 @@
 use std::sync::Arc;
 
 use super::{
-    Accelerator, Error, Result, lock,
+    Accelerator, Error, LoadedKernel, Result, When, lock,
     queues::{AsyncQueue, Garbage, Lane},
     table::Table,
 };
-use crate::device::{Extent, Kernel, Queue, Transfer};
+use crate::{
+    device::{Extent, Queue, Transfer},
+    runtime::event::{Event, is_watched, span},
+};
 
 /// What [`Device::allocate`](crate::device::Device::allocate) promises.
 const NATURAL_ALIGNMENT: u64 = 256;
+
+/// Which way a copy goes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Direction {
+    ToDevice,
+    FromDevice,
+    WithinDevice,
+}
 
 pub(super) enum Venue {
     /// The directive has the queue to itself, and waits for its work.
@@ -20,7 +31,7 @@ pub(super) enum Venue {
 
 /// See [`Accelerator::session`].
 pub struct Session<'a> {
-    accelerator: &'a Accelerator,
+    pub(super) accelerator: &'a Accelerator,
     pub(super) venue: Venue,
     queue: Queue,
     /// What must outlive the queued work.
@@ -29,6 +40,8 @@ pub struct Session<'a> {
     pub(super) pending: bool,
     /// Whether some of that work changes what other threads could find in the table.
     publishes: bool,
+    /// Whether allocations and copies are now for the runtime's own data.
+    implicit: bool,
 }
 
 impl<'a> Session<'a> {
@@ -43,6 +56,7 @@ impl<'a> Session<'a> {
             garbage: Garbage::default(),
             pending: false,
             publishes: false,
+            implicit: false,
         }
     }
 
@@ -53,6 +67,9 @@ impl<'a> Session<'a> {
         body: impl FnOnce(&mut Self, &mut Table) -> Result<R>,
     ) -> Result<R> {
         let mut table = lock(&self.accelerator.table);
+        if is_watched() {
+            self.accelerator.mirror.get_or_init(|| table.mirror());
+        }
         table.operation += 1;
         self.publishes = false;
         let result = body(self, &mut table)?;
@@ -65,10 +82,13 @@ impl<'a> Session<'a> {
     /// Waits for the work so far, if the directive is synchronous.
     pub fn wait(&mut self) -> Result<()> {
         if self.is_synchronous() && std::mem::take(&mut self.pending) {
-            self.accelerator
-                .device
-                .synchronise(self.queue)
-                .map_err(Error::Work)?;
+            let on = self.accelerator;
+            let event = Event::Synchronise {
+                device: on.number,
+                queue: When::Now,
+                implicit: true,
+            };
+            span(event, || on.device.synchronise(self.queue)).map_err(Error::Work)?;
         }
         Ok(())
     }
@@ -77,8 +97,17 @@ impl<'a> Session<'a> {
         matches!(self.venue, Venue::Lane(_))
     }
 
+    /// Runs `body`, which deals in the runtime's own data.
+    fn implicitly<R>(&mut self, body: impl FnOnce(&mut Self) -> R) -> R {
+        let outer = std::mem::replace(&mut self.implicit, true);
+        let result = body(self);
+        self.implicit = outer;
+        result
+    }
+
     pub(super) fn allocate(&mut self, len: u64) -> Result<Extent> {
-        Ok(Extent::new(self.accelerator.allocate(len)?, len))
+        let start = self.accelerator.allocate(len, self.implicit)?;
+        Ok(Extent::new(start, len))
     }
 
     /// Returns a block, and an aligned address in it with room for `len` bytes.
@@ -88,13 +117,13 @@ impl<'a> Session<'a> {
     }
 
     pub(super) fn free_later(&mut self, block: Extent) {
-        self.garbage.add_block(block);
+        self.garbage.add_block(block, false);
     }
 
     /// A device address that is not null, and holds nothing.
     pub(super) fn nowhere(&mut self) -> Result<u64> {
         let mut nowhere = lock(&self.accelerator.nowhere);
-        let start = nowhere.map_or_else(|| self.accelerator.allocate(1), Ok)?;
+        let start = nowhere.map_or_else(|| self.accelerator.allocate(1, true), Ok)?;
         Ok(*nowhere.insert(start) + NATURAL_ALIGNMENT)
     }
 
@@ -103,7 +132,13 @@ impl<'a> Session<'a> {
     /// # Safety
     ///
     /// A host range must stay valid until the directive's work has been waited for.
-    pub(super) unsafe fn copy(&mut self, to: u64, from: u64, len: u64) -> Result<()> {
+    pub(super) unsafe fn copy(
+        &mut self,
+        direction: Direction,
+        to: u64,
+        from: u64,
+        len: u64,
+    ) -> Result<()> {
         (self.pending, self.publishes) = (true, true);
         let transfer = Transfer {
             to,
@@ -111,24 +146,33 @@ impl<'a> Session<'a> {
             len,
             awaited: self.is_synchronous(),
         };
+        let on = self.accelerator;
+        let event = Event::Copy {
+            device: on.number,
+            direction,
+            transfer,
+            implicit: self.implicit,
+        };
         // SAFETY: our caller vouches for the ranges.
-        Ok(unsafe { self.accelerator.device.copy(self.queue, transfer) }?)
+        Ok(span(event, || unsafe {
+            on.device.copy(self.queue, transfer)
+        })?)
     }
 
     pub(super) fn upload(&mut self, device: u64, host: Extent) -> Result<()> {
         // SAFETY: the program has named the range in a clause, and must keep it that long.
-        unsafe { self.copy(device, host.start, host.len) }
+        unsafe { self.copy(Direction::ToDevice, device, host.start, host.len) }
     }
 
     pub(super) fn download(&mut self, host: Extent, device: u64) -> Result<()> {
         // SAFETY: as in `upload`.
-        unsafe { self.copy(host.start, device, host.len) }
+        unsafe { self.copy(Direction::FromDevice, host.start, device, host.len) }
     }
 
     pub(super) fn upload_bytes(&mut self, device: u64, bytes: Box<[u8]>) -> Result<()> {
         let host = Extent::new(bytes.as_ptr() as u64, bytes.len() as u64);
         self.garbage.add_bytes(bytes);
-        self.upload(device, host)
+        self.implicitly(|session| session.upload(device, host))
     }
 
     pub(super) fn store(&mut self, device: u64, word: u64) -> Result<()> {
@@ -140,9 +184,9 @@ impl<'a> Session<'a> {
         if bytes.is_empty() {
             return self.nowhere();
         }
-        let (block, address) =
-            self.allocate_aligned((bytes.len() as u64).next_multiple_of(8), align)?;
-        self.free_later(block);
+        let len = (bytes.len() as u64).next_multiple_of(8);
+        let (block, address) = self.implicitly(|session| session.allocate_aligned(len, align))?;
+        self.garbage.add_block(block, true);
         let publishes = self.publishes;
         self.upload_bytes(address, bytes)?;
         self.publishes = publishes;
@@ -167,13 +211,13 @@ impl<'a> Session<'a> {
             Some(block) if block.len >= len => block,
             _ => {
                 kept.into_iter()
-                    .try_for_each(|small| self.accelerator.device.free(small.start))?;
-                self.allocate(len)?
+                    .try_for_each(|small| self.accelerator.release(small, true))?;
+                self.implicitly(|session| session.allocate(len))?
             }
         };
         match &mut self.venue {
             Venue::Lane(lane) => lane.scratch = Some(block),
-            Venue::Async(_) => self.free_later(block),
+            Venue::Async(_) => self.garbage.add_block(block, true),
         }
         Ok(block.start)
     }
@@ -181,15 +225,23 @@ impl<'a> Session<'a> {
     /// Runs a kernel, and waits for it if the directive is synchronous.
     pub fn launch(
         &mut self,
-        kernel: Kernel,
+        LoadedKernel { entry, kernel }: LoadedKernel,
         blocks: u32,
         threads: [u32; 2],
         params: &[u64],
     ) -> Result<()> {
         self.pending = true;
-        self.accelerator
-            .device
-            .launch(self.queue, kernel, blocks, threads, params)?;
+        let on = self.accelerator;
+        let event = Event::Launch {
+            device: on.number,
+            name: entry.name,
+            blocks,
+            threads,
+        };
+        span(event, || {
+            on.device
+                .launch(self.queue, kernel, blocks, threads, params)
+        })?;
         self.wait()
     }
 }

@@ -1,7 +1,12 @@
 //! The present table: which host ranges have a device copy, and who still needs each.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{
+    collections::BTreeMap,
+    ops::Deref,
+    sync::{Arc, Mutex},
+};
 
+use super::lock;
 use crate::device::Extent;
 
 const POINTER: u64 = size_of::<u64>() as u64;
@@ -69,11 +74,18 @@ pub(super) struct PointerState {
     pub described: Option<u64>,
 }
 
-#[derive(Debug, Default)]
-pub(super) struct Table {
+/// The mapped ranges.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Index {
     pieces: BTreeMap<u64, Piece>,
     /// The host start of each piece, by its device start.
     by_device: BTreeMap<u64, u64>,
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Table {
+    index: Index,
+    mirror: Option<Arc<Mutex<Index>>>,
     mappings: BTreeMap<MappingId, Mapping>,
     pub pointers: BTreeMap<u64, PointerState>,
     /// Variables that device code reaches through a pointer: each one's size, and where that is.
@@ -83,7 +95,15 @@ pub(super) struct Table {
     pub operation: u64,
 }
 
-impl Table {
+impl Deref for Table {
+    type Target = Index;
+
+    fn deref(&self) -> &Index {
+        &self.index
+    }
+}
+
+impl Index {
     /// The last piece that overlaps `host`, or that holds its start if it is empty.
     pub fn find(&self, host: Extent) -> Option<Piece> {
         let end = host.end().max(host.start.saturating_add(1));
@@ -109,6 +129,27 @@ impl Table {
         let (&start, host) = self.by_device.range(..device.end()).next_back()?;
         let piece = self.pieces[host];
         (start + piece.host.len > device.start).then_some(piece)
+    }
+}
+
+impl Table {
+    /// A copy of the index that is kept up to date, under a lock that is only ever held briefly.
+    pub fn mirror(&mut self) -> Arc<Mutex<Index>> {
+        let copy = || Arc::new(Mutex::new(self.index.clone()));
+        self.mirror.get_or_insert_with(copy).clone()
+    }
+
+    fn edit(&mut self, change: impl Fn(&mut Index)) {
+        change(&mut self.index);
+        if let Some(mirror) = &self.mirror {
+            change(&mut lock(mirror));
+        }
+    }
+
+    /// The ranges of a mapping.
+    pub fn pieces_of(&self, id: MappingId) -> impl Iterator<Item = Piece> {
+        let starts = self.mappings.get(&id).into_iter().flat_map(|m| &m.starts);
+        starts.map(|start| self.pieces[start])
     }
 
     pub fn mapping(&mut self, id: MappingId) -> Option<&mut Mapping> {
@@ -140,26 +181,28 @@ impl Table {
             mapping: id,
             offset: mapping.offset,
         };
-        self.pieces.insert(host.start, piece);
-        self.by_device.insert(piece.device(host.start), host.start);
+        self.edit(|index| {
+            index.pieces.insert(host.start, piece);
+            index.by_device.insert(piece.device(host.start), host.start);
+        });
         piece
     }
 
     /// Maps a range to device memory that the runtime does not own.
-    pub fn add_fixed(&mut self, storage: Storage, host: Extent, device: u64) {
+    pub fn add_fixed(&mut self, storage: Storage, host: Extent, device: u64) -> Piece {
         let id = self.create(storage, device.wrapping_sub(host.start));
-        self.add(id, host);
+        self.add(id, host)
     }
 
     /// Removes a mapping. Returns its block if no other mapping shares that.
     pub fn remove(&mut self, id: MappingId) -> Option<Block> {
         let mapping = self.mappings.remove(&id)?;
-        for piece in mapping
-            .starts
-            .iter()
-            .filter_map(|start| self.pieces.remove(start))
-        {
-            self.by_device.remove(&piece.device(piece.host.start));
+        for start in &mapping.starts {
+            let piece = self.pieces[start];
+            self.edit(|index| {
+                index.pieces.remove(start);
+                index.by_device.remove(&piece.device(*start));
+            });
             self.pointers
                 .extract_if(piece.host.start..piece.host.end(), |_, _| true)
                 .for_each(drop);
@@ -170,10 +213,14 @@ impl Table {
         }
     }
 
-    /// Removes every mapping, and returns the blocks.
-    pub fn clear(&mut self) -> Vec<Block> {
+    /// Removes every mapping. Returns the ranges that directives had mapped, and the blocks.
+    pub fn clear(&mut self) -> (Vec<Piece>, Vec<Block>) {
+        let is_declared = |id| matches!(self.mappings[&id].storage, Storage::Declared);
+        let pieces = self.pieces.values().filter(|p| !is_declared(p.mapping));
+        let pieces = pieces.copied().collect();
         let all: Vec<_> = self.mappings.keys().copied().collect();
-        all.into_iter().filter_map(|id| self.remove(id)).collect()
+        let blocks = all.into_iter().filter_map(|id| self.remove(id));
+        (pieces, blocks.collect())
     }
 
     /// The parts of `host` that a copy moves: all but its attached pointers, which differ on the

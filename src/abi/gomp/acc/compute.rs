@@ -101,7 +101,7 @@ fn launch(on: &Accelerator, body: u64, maps: &Maps, asked: [u32; 3], queue: When
     sure(on.session("compute", queue, |session| {
         let region = session.enter(Model::OpenAcc, &clauses)?;
         let arguments = session.arguments(&region.words[..maps.0.len()])?;
-        session.launch(kernel.kernel, gangs, [lanes, workers], &[arguments])?;
+        session.launch(kernel, gangs, [lanes, workers], &[arguments])?;
         session.exit(region)
     }));
 }

@@ -107,11 +107,11 @@ unsafe fn as_task(flags: c_uint, dependences: *const usize, work: impl FnOnce() 
 fn launch(
     session: &mut Session,
     on: &Accelerator,
-    kernel: LoadedKernel,
+    loaded: LoadedKernel,
     limits: Limits,
     words: &[u64],
 ) -> Result<()> {
-    let kernel = kernel.kernel;
+    let kernel = loaded.kernel;
     let threads = if limits.threads == 0 {
         USUAL_THREADS
     } else {
@@ -128,7 +128,7 @@ fn launch(
     let stacks = session.scratch(u64::from(blocks * warps) * WARP_STACK)?;
     let arguments = session.arguments(words)?;
     session.launch(
-        kernel,
+        loaded,
         blocks,
         [32, warps],
         &[arguments, stacks, WARP_STACK],
