@@ -10,7 +10,7 @@ use crate::{
     report::json,
     search::{
         files,
-        launch::{Device, Launcher, Runtime, Setup},
+        launch::{AccProf, Device, Launcher, Runtime, Setup},
         limits,
         program::CannotRun,
     },
@@ -31,6 +31,9 @@ pub struct Target {
     /// CPUs that the program sees [default: 4]
     #[arg(long, value_name = "N")]
     cpus: Option<u32>,
+    /// Where the OpenACC profiling callbacks of async work run
+    #[arg(long, value_enum, value_name = "WHERE", default_value_t)]
+    acc_prof: AccProf,
     /// Call a run of more scheduler steps than this a hang
     #[arg(long, value_name = "N")]
     max_steps: Option<u64>,
@@ -54,7 +57,11 @@ impl Target {
         };
         limits::check(&config)?;
         let setup = Setup::new(self.command.clone(), self.runtime, config);
-        Launcher::new(Setup { device, ..setup })
+        Launcher::new(Setup {
+            device,
+            acc_prof: self.acc_prof,
+            ..setup
+        })
     }
 }
 

@@ -23,7 +23,7 @@ pub mod team;
 mod thread;
 pub mod work;
 
-pub use message::{fatal, print, warn};
+pub use message::{fatal, is_dying, print, warn};
 pub use team::{as_initial_thread, here, in_parallel};
 
 /// Ends the idle threads that the caller's parallel regions and target tasks have left. Later

@@ -31,6 +31,8 @@ pub const DEFAULT_SEED: u64 = 0;
 const USUAL_STACK: u64 = 8 << 20;
 /// Tells the builtin runtime which back end to use.
 const DEVICE: &str = "DEJAWARP_DEVICE";
+/// Tells it where profiling callbacks run.
+const ACC_PROF: &str = "DEJAWARP_ACC_PROF";
 /// The journal's path in a run without the scheduler, where only the totals are kept.
 const TALLY: &str = "DEJAWARP_TALLY";
 
@@ -58,6 +60,17 @@ pub enum Device {
     CudaOnSim,
 }
 
+/// Where the OpenACC profiling callbacks of async work run.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "kebab-case")]
+pub enum AccProf {
+    /// On the thread that meets the directive
+    #[default]
+    Inline,
+    /// In the queue's order, on the callback thread
+    Queued,
+}
+
 /// Everything but the schedule and standard input that decides a run's result.
 #[derive(Clone, Debug)]
 pub struct Setup {
@@ -67,6 +80,7 @@ pub struct Setup {
     pub variables: Variables,
     pub runtime: Runtime,
     pub device: Device,
+    pub acc_prof: AccProf,
     pub config: Config,
     /// Bytes, or `None` for no limit. It moves every mapping in the process.
     pub stack_limit: Option<u64>,
@@ -83,6 +97,7 @@ impl Setup {
             variables: environment::recorded(),
             runtime,
             device: Device::Sim,
+            acc_prof: AccProf::Inline,
             config,
             stack_limit: current.map(|limit| limit.max(usual)),
         }
@@ -90,6 +105,11 @@ impl Setup {
 
     pub fn faces(&self) -> Result<Faces> {
         Ok(match (self.runtime, self.device) {
+            (Runtime::System, _) if self.acc_prof == AccProf::Queued => {
+                bail!(
+                    "only the builtin runtime can queue profiling callbacks; add --runtime builtin"
+                )
+            }
             (Runtime::System, Device::Sim) => Faces::Driver,
             (Runtime::System, _) => bail!("only the builtin runtime can use that device"),
             (Runtime::Builtin, Device::Cuda) => Faces::Runtime,
@@ -165,10 +185,13 @@ impl Launcher {
         let journal = Journal::create(&plan).context("cannot make the run's journal")?;
         let mut variables = environment::preloading(&self.library, &setup.variables);
         variables.retain(|name, _| {
-            ![DEVICE, TALLY, journal::VARIABLE]
+            ![ACC_PROF, DEVICE, TALLY, journal::VARIABLE]
                 .iter()
                 .any(|own| name == own)
         });
+        if setup.acc_prof == AccProf::Queued {
+            variables.insert(ACC_PROF.into(), "queued".into());
+        }
         if setup.device != Device::Sim {
             variables.insert(DEVICE.into(), "cuda".into());
         }

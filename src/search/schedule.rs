@@ -26,7 +26,7 @@ use super::{
     environment,
     files::{self, Fingerprint},
     input::Input,
-    launch::{Device, Launcher, Run, Runtime, Setup},
+    launch::{AccProf, Device, Launcher, Run, Runtime, Setup},
     limits,
 };
 
@@ -68,6 +68,8 @@ struct Options {
     runtime: Runtime,
     #[serde(default)]
     device: Device,
+    #[serde(default)]
+    acc_prof: AccProf,
     cpus: u32,
     gpus: u32,
     gpu: GpuSpec,
@@ -132,6 +134,7 @@ impl Schedule {
             options: Options {
                 runtime: setup.runtime,
                 device: setup.device,
+                acc_prof: setup.acc_prof,
                 cpus: setup.config.cpus,
                 gpus: setup.config.gpus,
                 gpu: setup.config.gpu.clone(),
@@ -159,6 +162,7 @@ impl Schedule {
                 .collect(),
             runtime: options.runtime,
             device: options.device,
+            acc_prof: options.acc_prof,
             config: Config {
                 gpus: options.gpus,
                 gpu: options.gpu.clone(),

@@ -15,8 +15,8 @@ use crate::{device::host, runtime::sync::locked};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Track {
     Thread(u32),
-    /// An async queue of a device.
-    Queue(u32, i32),
+    /// What one thread has put in an async queue: the thread, the device and the queue.
+    Queue(u32, u32, i32),
 }
 
 /// The calling thread's number among those that have had events, from 0. None is used twice.
@@ -165,7 +165,7 @@ mod tests {
     use super::{Step::*, *};
 
     const A: Track = Track::Thread(0);
-    const B: Track = Track::Queue(0, 1);
+    const B: Track = Track::Queue(0, 0, 1);
 
     fn verdict(steps: &[Step]) -> Result<(), String> {
         let mut state = State::new();

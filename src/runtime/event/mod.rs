@@ -112,7 +112,7 @@ events! {
     ;
     /// The whole of an OpenACC directive or routine, from before its device is opened.
     Directive { construct: Construct }
-    /// What would be an `Offload` of this kind, where OpenACC's device is the host.
+    /// What would be an `Offload` of this kind, where the device is the host.
     OnHost { kind: &'a str, when: When }
     /// A device is opened. `None` is the host as an OpenACC device.
     DeviceOpen { device: Option<u32> }

@@ -4,6 +4,7 @@
 use std::{cell::RefCell, mem::ManuallyDrop, sync::Arc};
 
 use super::{Accelerator, Clause, Model, Region, Result, When};
+use crate::runtime::event::{Event, span};
 
 /// `None` is a region on the host, which maps nothing.
 type Open = Option<(Arc<Accelerator>, Region)>;
@@ -25,6 +26,8 @@ pub fn begin_data(
             accelerator.session("data", When::Now, |session| session.enter(model, clauses))?;
         words = std::mem::take(&mut region.words);
         open = Some((accelerator, region));
+    } else {
+        on_host("data");
     }
     OPEN.with(|stack| stack.borrow_mut().push(open));
     Ok(words)
@@ -36,8 +39,16 @@ pub fn end_data() -> Result<()> {
         Some((accelerator, region)) => {
             accelerator.session("end data", When::Now, |session| session.exit(region))
         }
-        None => Ok(()),
+        None => {
+            on_host("end data");
+            Ok(())
+        }
     }
+}
+
+fn on_host(kind: &str) {
+    let when = When::Now;
+    span(Event::OnHost { kind, when }, || ());
 }
 
 pub(super) fn in_data_region() -> bool {

@@ -3,12 +3,12 @@
 
 use std::{env, ffi::c_int, sync::LazyLock};
 
-use super::{ASYNC_SYNC, current_for, debug, directives, queues::wait_clause, when};
+use super::{ASYNC_SYNC, current_for, debug, directives, meet, on_host, queues::wait_clause, when};
 use crate::{
     abi::gomp::{Arguments, image, maps::Maps, outcome::sure},
     runtime::{
         fatal,
-        offload::{Accelerator, LoadedKernel, Model, When, acc},
+        offload::{Accelerator, Construct, LoadedKernel, Model, When, acc},
     },
 };
 
@@ -68,7 +68,7 @@ fn shape(
 /// # Safety
 ///
 /// `arguments` must be at that list.
-unsafe fn launch_options(on: &Accelerator, arguments: &mut Arguments) -> ([u32; 3], When) {
+unsafe fn launch_options(on: Option<&Accelerator>, arguments: &mut Arguments) -> ([u32; 3], When) {
     const IN_NEXT_ARGUMENT: u32 = 0xffff;
     let (mut asked, mut queue) = ([0; 3], when(ASYNC_SYNC));
     // SAFETY: each tag says how many arguments follow it, and a zero ends the list.
@@ -110,13 +110,16 @@ variadic_entry_points! {
     fn GOACC_parallel_keyed(arguments) {
         let (flags, body) = (arguments.next() as c_int, arguments.next());
         let (maps, addresses) = directives::maps(&mut arguments);
-        match current_for(flags) {
-            Some(on) => {
-                let (asked, queue) = launch_options(&on, &mut arguments);
-                launch(&on, body as u64, &maps, asked, queue);
+        meet(Construct::Compute, || {
+            let on = current_for(flags);
+            let (asked, queue) = launch_options(on.as_deref(), &mut arguments);
+            match on {
+                Some(on) => launch(&on, body as u64, &maps, asked, queue),
+                None => on_host("compute", queue, || {
+                    acc::on_host(|| std::mem::transmute::<usize, Body>(body)(addresses));
+                }),
             }
-            None => acc::on_host(|| std::mem::transmute::<usize, Body>(body)(addresses)),
-        }
+        });
     }
 }
 

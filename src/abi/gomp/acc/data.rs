@@ -2,22 +2,28 @@
 
 use std::ffi::c_int;
 
-use super::{ASYNC_SYNC, current, fortran::Descriptor, when};
+use super::{ASYNC_SYNC, current, fortran::Descriptor, meet, on_host, when};
 use crate::{
     abi::gomp::outcome::sure,
     device::Extent,
     runtime::{
         fatal,
         offload::{
-            self, Clause, Copy, Data, Error, Missing, Model, Place, Pointer, Presence, Release,
-            Result, Session, Update,
+            self, Clause, Construct, Copy, Data, Error, Missing, Model, Place, Pointer, Presence,
+            Release, Result, Session, Update,
         },
         warn,
     },
 };
 
 fn routine<R>(kind: &str, queue: c_int, body: impl FnOnce(&mut Session) -> Result<R>) -> Option<R> {
-    current().map(|on| sure(on.session(kind, when(queue), body)))
+    meet(Construct::Routine, || {
+        let Some(on) = current() else {
+            on_host(kind, when(queue), || ());
+            return None;
+        };
+        Some(sure(on.session(kind, when(queue), body)))
+    })
 }
 
 fn enter(host: Extent, queue: c_int, to: Copy) -> u64 {
@@ -107,19 +113,21 @@ unsafe fn detach(at: *const u64, queue: c_int, finalise: bool) {
 ///
 /// The host range must stay valid until the copy is done.
 unsafe fn memcpy(to: u64, from: u64, len: u64, queue: c_int, to_device: bool) {
-    let on = current();
-    let place = |address, on_device: bool| Place {
-        device: on.as_deref().filter(|_| on_device),
-        address,
-    };
-    // SAFETY: our caller's promise.
-    sure(unsafe {
-        offload::copy_between(
-            place(to, to_device),
-            place(from, !to_device),
-            len,
-            when(queue),
-        )
+    meet(Construct::Routine, || {
+        let on = current();
+        let place = |address, on_device: bool| Place {
+            device: on.as_deref().filter(|_| on_device),
+            address,
+        };
+        // SAFETY: our caller's promise.
+        sure(unsafe {
+            offload::copy_between(
+                place(to, to_device),
+                place(from, !to_device),
+                len,
+                when(queue),
+            )
+        });
     });
 }
 
@@ -225,11 +233,11 @@ with_async! {
 
 entry_points! {
     fn acc_malloc(len: u64) -> u64 {
-        sure(offload::malloc(current().as_deref(), len))
+        meet(Construct::Routine, || sure(offload::malloc(current().as_deref(), len)))
     }
 
     fn acc_free(address: u64) {
-        match offload::free(current().as_deref(), address) {
+        match meet(Construct::Routine, || offload::free(current().as_deref(), address)) {
             Err(Error::Device(_)) => {
                 warn(Error::DeviceAddress);
                 fatal("error in freeing device memory in acc_free")
@@ -248,17 +256,17 @@ entry_points! {
 
     fn acc_map_data(host: u64, address: u64, len: u64) {
         let host = Extent::new(host, len);
-        match current() {
+        meet(Construct::Routine, || match current() {
             None if host.start == address => {}
             None => fatal("cannot map data on shared-memory system"),
             Some(_) if [host.start, address, len].contains(&0) => {
                 fatal(format_args!("{host}->{} is a bad map", Extent::new(address, len)))
             }
             Some(on) => sure(on.associate(host, address)),
-        }
+        });
     }
 
     fn acc_unmap_data(host: u64) {
-        current().iter().for_each(|on| sure(on.disassociate(host)));
+        meet(Construct::Routine, || current().iter().for_each(|on| sure(on.disassociate(host))));
     }
 }

@@ -5,13 +5,13 @@ use std::{
     sync::{Arc, Mutex},
 };
 
-use super::current;
+use super::{current, meet};
 use crate::{
     abi::gomp::outcome::sure,
     runtime::{
         fatal,
         offload::{
-            Accelerator, Error,
+            self, Accelerator, Construct, Error,
             acc::{self, Kind},
         },
     },
@@ -60,7 +60,9 @@ pub fn count(kind: c_int) -> c_int {
 /// A negative number asks for the default one, and no type for the current one.
 pub fn select(number: c_int, kind: c_int) {
     let kind = supported(if kind == NONE { CURRENT } else { kind });
-    sure(acc::select(kind, number.try_into().ok()));
+    meet(Construct::DeviceRoutine, || {
+        sure(acc::select(kind, number.try_into().ok()))
+    });
 }
 
 pub fn number(kind: c_int) -> c_int {
@@ -68,11 +70,15 @@ pub fn number(kind: c_int) -> c_int {
 }
 
 pub fn initialise(kind: c_int) {
-    sure(acc::initialise(supported(kind)));
+    meet(Construct::DeviceRoutine, || {
+        sure(acc::initialise(supported(kind)))
+    });
 }
 
 pub fn shut_down(kind: c_int) {
-    sure(acc::shut_down(supported(kind)));
+    meet(Construct::DeviceRoutine, || {
+        sure(acc::shut_down(supported(kind)))
+    });
 }
 
 /// Device code has its own `acc_on_device`, so this one is always asked on the host.
@@ -83,7 +89,9 @@ pub fn is_here(kind: c_int) -> c_int {
 fn named(number: c_int, kind: c_int) -> Option<Arc<Accelerator>> {
     match kind {
         CURRENT => current(),
-        _ => sure(supported(kind).open(number as u32)),
+        _ => meet(Construct::Routine, || {
+            sure(supported(kind).open(number as u32))
+        }),
     }
 }
 
@@ -122,6 +130,8 @@ entry_points! {
 
     fn acc_get_device_type() -> c_int {
         match sure(acc::kind()) {
+            // A tool asks, from a callback for the initialisation of the thread's first device.
+            _ if offload::is_opening() && acc::chosen().is_none() => NONE,
             Kind::Host => HOST,
             Kind::Gpu => NVIDIA,
         }

@@ -2,14 +2,14 @@
 
 use std::ffi::c_int;
 
-use super::{current_for, queues::wait_clause, when};
+use super::{current_for, meet, on_host, queues::wait_clause, when};
 use crate::{
     abi::gomp::{
         Arguments,
         maps::{Item, Kind, Maps},
         outcome::sure,
     },
-    runtime::offload::{self, Accelerator, Error, Missing, Model, When},
+    runtime::offload::{self, Accelerator, Construct, Error, Missing, Model, When},
 };
 
 /// Takes a count and three arrays. Returns them, and the array of addresses.
@@ -33,33 +33,34 @@ pub unsafe fn maps(arguments: &mut Arguments) -> (Maps, *mut u64) {
 /// # Safety
 ///
 /// They must be.
-unsafe fn directive(arguments: &mut Arguments, body: impl FnOnce(&Accelerator, When, &Maps)) {
+unsafe fn directive(arguments: &mut Arguments, which: fn(&Maps) -> Construct) {
     // SAFETY: our caller's promise.
     unsafe {
-        if let Some(on) = current_for(arguments.next() as c_int) {
-            let (maps, _) = maps(arguments);
-            let (queue, waits) = (when(arguments.next() as c_int), arguments.next() as u32);
-            wait_clause(&on, queue, waits as usize, arguments);
-            body(&on, queue, &maps);
-        }
+        let (flags, (maps, _)) = (arguments.next() as c_int, maps(arguments));
+        let (queue, waits) = (when(arguments.next() as c_int), arguments.next() as u32);
+        let construct = which(&maps);
+        meet(construct, || {
+            let on = current_for(flags);
+            wait_clause(on.as_deref(), queue, waits as usize, arguments);
+            move_data(on.as_deref(), construct, queue, &maps);
+        });
     }
 }
 
-fn enter(on: &Accelerator, queue: When, maps: &Maps) {
-    sure(on.session("enter data", queue, |session| {
-        session.acquire(Model::OpenAcc, &maps.clauses())
-    }));
-}
-
-fn exit(on: &Accelerator, queue: When, maps: &Maps) {
-    sure(on.session("exit data", queue, |session| {
-        session.release(Model::OpenAcc, &maps.releases())
-    }));
-}
-
-fn update(on: &Accelerator, queue: When, maps: &Maps) {
-    sure(on.session("update", queue, |session| {
-        session.update(Model::OpenAcc, &maps.updates())
+/// The work of `enter data`, `exit data` or `update`.
+fn move_data(on: Option<&Accelerator>, construct: Construct, queue: When, maps: &Maps) {
+    let kind = match construct {
+        Construct::EnterData => "enter data",
+        Construct::ExitData => "exit data",
+        _ => "update",
+    };
+    let Some(on) = on else {
+        return on_host(kind, queue, || ());
+    };
+    sure(on.session(kind, queue, |session| match construct {
+        Construct::EnterData => session.acquire(Model::OpenAcc, &maps.clauses()).map(drop),
+        Construct::ExitData => session.release(Model::OpenAcc, &maps.releases()),
+        _ => session.update(Model::OpenAcc, &maps.updates()),
     }));
 }
 
@@ -71,10 +72,10 @@ fn unmaps(item: &Item) -> bool {
     )
 }
 
-fn enter_or_exit(on: &Accelerator, queue: When, maps: &Maps) {
+fn enter_or_exit(maps: &Maps) -> Construct {
     match maps.0.iter().any(unmaps) {
-        true => exit(on, queue, maps),
-        false => enter(on, queue, maps),
+        true => Construct::ExitData,
+        false => Construct::EnterData,
     }
 }
 
@@ -89,18 +90,21 @@ fn declare(on: &Accelerator, item: Item) {
             forced: false,
             ..
         } if present => {}
-        Kind::Map { .. } | Kind::Release { .. } => enter_or_exit(on, When::Now, &Maps(vec![item])),
+        Kind::Map { .. } | Kind::Release { .. } => {
+            let maps = Maps(vec![item]);
+            move_data(Some(on), enter_or_exit(&maps), When::Now, &maps);
+        }
         _ => {}
     }
 }
 
 variadic_entry_points! {
     fn GOACC_enter_data(arguments) {
-        directive(&mut arguments, enter);
+        directive(&mut arguments, |_| Construct::EnterData);
     }
 
     fn GOACC_exit_data(arguments) {
-        directive(&mut arguments, exit);
+        directive(&mut arguments, |_| Construct::ExitData);
     }
 
     fn GOACC_enter_exit_data(arguments) {
@@ -108,24 +112,29 @@ variadic_entry_points! {
     }
 
     fn GOACC_update(arguments) {
-        directive(&mut arguments, update);
+        directive(&mut arguments, |_| Construct::Update);
     }
 }
 
 entry_points! {
     fn GOACC_data_start(flags: c_int, count: usize, addresses: *mut u64, sizes: *const u64, kinds: *const u16) {
         let maps = Maps::new(count, addresses, sizes, kinds);
-        let words = sure(offload::begin_data(current_for(flags), Model::OpenAcc, &maps.clauses()));
+        let translates = maps.0.iter().any(|item| matches!(item.kind, Kind::UseDevice(_)));
+        let words = meet(if translates { Construct::HostData } else { Construct::Data }, || {
+            sure(offload::begin_data(current_for(flags), Model::OpenAcc, &maps.clauses()))
+        });
         maps.answer(addresses, &words);
     }
 
     fn GOACC_data_end() {
-        sure(offload::end_data());
+        meet(Construct::EndData, || sure(offload::end_data()));
     }
 
     fn GOACC_declare(flags: c_int, count: usize, addresses: *mut u64, sizes: *const u64, kinds: *const u16) {
-        if let Some(on) = current_for(flags) {
-            Maps::new(count, addresses, sizes, kinds).0.into_iter().for_each(|item| declare(&on, item));
-        }
+        meet(Construct::Declare, || {
+            if let Some(on) = current_for(flags) {
+                Maps::new(count, addresses, sizes, kinds).0.into_iter().for_each(|item| declare(&on, item));
+            }
+        });
     }
 }

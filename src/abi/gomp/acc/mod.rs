@@ -5,6 +5,7 @@ mod data;
 mod devices;
 mod directives;
 mod fortran;
+mod prof;
 mod queues;
 
 use std::{
@@ -15,16 +16,32 @@ use std::{
 };
 
 use super::outcome::sure;
-use crate::runtime::{
-    fatal,
-    offload::{Accelerator, When, acc},
+use crate::{
+    runtime::{
+        event::{Event, span},
+        fatal,
+        offload::{Accelerator, Construct, When, acc},
+    },
+    tools::acc_prof,
 };
 
 const ASYNC_NOVAL: c_int = -1;
 const ASYNC_SYNC: c_int = -2;
 
+/// Runs the whole of a directive, or of a routine that does more than answer a question.
+fn meet<R>(construct: Construct, body: impl FnOnce() -> R) -> R {
+    acc_prof::start();
+    span(Event::Directive { construct }, body)
+}
+
+/// Runs the work of this `kind` where the device is the host, which has no queues.
+fn on_host(kind: &str, when: When, body: impl FnOnce()) {
+    span(Event::OnHost { kind, when }, body);
+}
+
 /// The calling thread's accelerator. `None` is the host.
 fn current() -> Option<Arc<Accelerator>> {
+    acc_prof::start();
     sure(acc::current())
 }
 

@@ -2,15 +2,19 @@
 
 use std::ffi::c_int;
 
-use super::{ASYNC_NOVAL, ASYNC_SYNC, current, debug, when};
+use super::{ASYNC_NOVAL, ASYNC_SYNC, current, debug, meet, when};
 use crate::{
     abi::gomp::{Arguments, outcome::sure},
     device::Queue,
-    runtime::offload::{Accelerator, When},
+    runtime::offload::{Accelerator, Construct, When},
 };
 
 /// Makes `waiter` wait for one queue, or for all.
 pub fn wait(waiter: c_int, awaited: Option<c_int>) {
+    meet(Construct::Routine, || wait_for(waiter, awaited));
+}
+
+fn wait_for(waiter: c_int, awaited: Option<c_int>) {
     let waiter = when(waiter);
     if let Some(on) = current().filter(|_| awaited.map(when) != Some(When::Now)) {
         sure(on.wait(waiter, awaited));
@@ -18,8 +22,10 @@ pub fn wait(waiter: c_int, awaited: Option<c_int>) {
 }
 
 pub fn test(awaited: Option<c_int>) -> bool {
-    let on = current().filter(|_| awaited.map(when) != Some(When::Now));
-    on.is_none_or(|on| sure(on.test(awaited)))
+    meet(Construct::Routine, || {
+        let on = current().filter(|_| awaited.map(when) != Some(When::Now));
+        on.is_none_or(|on| sure(on.test(awaited)))
+    })
 }
 
 /// Does a `wait` clause, in which no number stands for all queues.
@@ -27,10 +33,18 @@ pub fn test(awaited: Option<c_int>) -> bool {
 /// # Safety
 ///
 /// There must be `count` more arguments.
-pub unsafe fn wait_clause(on: &Accelerator, waiter: When, count: usize, arguments: &mut Arguments) {
+pub unsafe fn wait_clause(
+    on: Option<&Accelerator>,
+    waiter: When,
+    count: usize,
+    arguments: &mut Arguments,
+) {
     for _ in 0..count {
         // SAFETY: our caller's promise.
-        if let When::Queued(number) = when(unsafe { arguments.next() } as c_int) {
+        let awaited = unsafe { arguments.next() } as c_int;
+        if let Some(on) = on
+            && let When::Queued(number) = when(awaited)
+        {
             sure(on.wait(waiter, Some(number).filter(|&number| number != ASYNC_NOVAL)));
         }
     }
@@ -38,10 +52,10 @@ pub unsafe fn wait_clause(on: &Accelerator, waiter: When, count: usize, argument
 
 variadic_entry_points! {
     fn GOACC_wait(arguments) {
-        match [arguments.next() as c_int, arguments.next() as c_int] {
-            [waiter, 0] => wait(waiter, None),
-            [waiter, count] => current().iter().for_each(|on| wait_clause(on, when(waiter), count as usize, &mut arguments)),
-        }
+        meet(Construct::Wait, || match [arguments.next() as c_int, arguments.next() as c_int] {
+            [waiter, 0] => wait_for(waiter, None),
+            [waiter, count] => wait_clause(current().as_deref(), when(waiter), count as usize, &mut arguments),
+        });
     }
 }
 
@@ -82,6 +96,7 @@ entry_points! {
         if number < ASYNC_NOVAL || stream == 0 {
             return 0;
         }
-        current().map_or(-1, |on| sure(on.adopt_queue(number, Queue(stream)).map(|()| 1)))
+        let adopt = |on: &Accelerator| sure(on.adopt_queue(number, Queue(stream)).map(|()| 1));
+        meet(Construct::Routine, || current().as_deref().map_or(-1, adopt))
     }
 }
