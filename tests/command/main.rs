@@ -3,6 +3,7 @@
 mod cc;
 mod explore;
 mod install;
+mod profiling;
 mod replay;
 mod run;
 #[path = "../sandbox/mod.rs"]

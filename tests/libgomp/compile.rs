@@ -18,10 +18,11 @@ pub enum Build {
     Rejected(String),
 }
 
-/// Finds the test's program in the cache, or builds it there.
-pub fn build(config: &Config, suite: &Suite, test: &Test) -> Result<Build> {
+/// Finds the test's program in the cache, or builds it there with some more `flags`.
+pub fn build(config: &Config, suite: &Suite, test: &Test, flags: &[String]) -> Result<Build> {
     let scratch = tempfile::tempdir_in(&config.cache)?;
-    let arguments = arguments(suite, test);
+    let mut arguments = arguments(suite, test);
+    arguments.extend(flags.iter().map(OsString::from));
     let compile = |extra: &[&str]| {
         Command::new(&config.dejawarp)
             .arg("cc")

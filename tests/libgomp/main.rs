@@ -12,6 +12,7 @@ mod config;
 mod directives;
 mod execute;
 mod lists;
+mod profiling;
 mod selector;
 mod self_check;
 mod suite;
@@ -73,7 +74,7 @@ impl Runner {
     /// Builds and runs one test, leaving in `log` what is needed to follow up a fault.
     fn attempt(&self, test: &Test, log: &mut String) -> Result<Result<Outcome, Fault>> {
         let Self { config, suite, .. } = self;
-        let program = match compile::build(config, suite, test)? {
+        let program = match compile::build(config, suite, test, &[])? {
             Build::Program(program) => program,
             Build::Rejected(_) if test.plan.may_not_build => {
                 return Ok(Ok(Outcome::NotApplicable(
@@ -163,7 +164,13 @@ fn main() -> Result<ExitCode> {
 
     let mut trials = self_check::trials();
     for test in tests {
-        let name = test.name();
+        let (name, test) = (test.name(), Arc::new(test));
+        if profiling::covers(&runner.config, &test) {
+            let (runner, test) = (Arc::clone(&runner), Arc::clone(&test));
+            let name = format!("logging::{}", test.file);
+            let check = move || Ok(profiling::check(&runner.config, &runner.suite, &test)?);
+            trials.push(Trial::test(name, check));
+        }
         if let Some(reason) = &test.plan.not_applicable {
             runner.record(&test, Outcome::NotApplicable(reason.clone()));
         } else if is_selected(&test) {

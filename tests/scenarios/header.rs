@@ -15,7 +15,7 @@ pub struct Header {
     pub inexact: bool,
     pub explore: Option<u32>,
     pub native: Option<u32>,
-    pub flaky: Option<String>,
+    pub flaky: Vec<String>,
     pub marks: Vec<Mark>,
 }
 
@@ -84,7 +84,7 @@ impl Header {
             "inexact" => self.inexact = true,
             "explore" => self.explore = Some(value.parse().expect("explore: NUMBER")),
             "native" => self.native = Some(value.parse().expect("native: NUMBER")),
-            "flaky" => self.flaky = Some(value.into()),
+            "flaky" => self.flaky.push(value.into()),
             _ => panic!("`{key}` is not a directive"),
         }
     }

@@ -91,15 +91,28 @@ impl Scenario {
         if let Some(runs) = self.header.native {
             self.check_native(runs);
         }
-        if let Some(symptom) = &self.header.flaky {
-            let explored = self.launch(&["explore", "--runs", FAILS_WITHIN]);
-            let explored = explored.exits(1).says(symptom);
-            let failure = &explored.report["failures"][0];
-            let repeated = self.launch(&["run", "--seed", &failure["seed"].to_string()]);
-            assert_eq!(repeated.says(symptom).report["digest"], failure["digest"]);
-            self.check_replays(failure["schedule"].as_str().unwrap(), failure, REPLAYS);
+        if !self.header.flaky.is_empty() {
+            self.check_flaky();
             self.build(&["-DFIXED"]);
             self.check_passes(TWIN_RUNS);
+        }
+    }
+
+    fn check_flaky(&self) {
+        let symptoms = &self.header.flaky;
+        let mut explore = vec!["explore", "--runs", FAILS_WITHIN];
+        explore.extend((symptoms.len() > 1).then_some("--keep-going"));
+        let explored = self.launch(&explore).exits(1);
+        let is_shown = symptoms.iter().any(|text| explored.stderr.contains(text));
+        assert!(is_shown, "no symptom in:\n{}", explored.stderr);
+        for symptom in symptoms {
+            let failure = items(&explored.report["failures"]).iter().find(|failure| {
+                let repeated = self.launch(&["run", "--seed", &failure["seed"].to_string()]);
+                assert_eq!(repeated.report["digest"], failure["digest"]);
+                repeated.stderr.contains(symptom)
+            });
+            let failure = failure.unwrap_or_else(|| panic!("no schedule says `{symptom}`"));
+            self.check_replays(failure["schedule"].as_str().unwrap(), failure, REPLAYS);
         }
     }
 
