@@ -17,6 +17,7 @@ const NATURAL_ALIGNMENT: u64 = 256;
 
 /// Which way a copy goes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[allow(clippy::enum_variant_names)]
 pub enum Direction {
     ToDevice,
     FromDevice,
