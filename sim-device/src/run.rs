@@ -213,7 +213,6 @@ impl Run {
         if id.is_checkpoint() || self.plan.keep_events {
             let frames = self.plan.keep_events.then(stack).unwrap_or_default();
             let what = What::Runtime(Box::new(span.keep(frames)));
-            self.trace.describe(thread.into(), &what);
             let after: Vec<_> = after.map(Edge::Guaranteed).collect();
             self.keep(id, thread.into(), what, &after);
         }
@@ -228,7 +227,7 @@ impl Run {
 
     fn keep(&mut self, id: EventId, actor: Actor, what: What, after: &[Edge]) {
         if id.is_checkpoint() {
-            self.checkpoint(id);
+            self.checkpoint(id, format!("{actor} {what}"));
         }
         if self.plan.keep_events {
             self.record(&Record::Event(Event {
@@ -241,10 +240,10 @@ impl Run {
         }
     }
 
-    fn checkpoint(&self, event: EventId) {
-        let Trace { digest, text, .. } = &self.trace;
-        if let Some(expected) = self.expected.get(&event).filter(|c| c.digest != *digest) {
-            self.diverge(&if expected.text == *text {
+    fn checkpoint(&self, event: EventId, text: String) {
+        let digest = self.trace.digest;
+        if let Some(expected) = self.expected.get(&event).filter(|c| c.digest != digest) {
+            self.diverge(&if expected.text == text {
                 format!("an event shortly before \"{text}\" differs from the recording")
             } else {
                 format!(
@@ -257,8 +256,8 @@ impl Run {
             process: self.process,
             event,
             step: self.steps,
-            text: text.clone(),
-            digest: *digest,
+            text,
+            digest,
         }));
     }
 

@@ -129,12 +129,13 @@ pub trait Device: Send + Sync {
 
     fn destroy_queue(&self, queue: Queue) -> DeviceResult<()>;
 
-    /// Queues a copy. The addresses tell host from device memory.
+    /// Queues a copy. The addresses tell host from device memory. Returns true if the queue is
+    /// known to be idle again.
     ///
     /// # Safety
     ///
     /// A host range must stay valid until the queue has been waited for.
-    unsafe fn copy(&self, queue: Queue, transfer: Transfer) -> DeviceResult<()>;
+    unsafe fn copy(&self, queue: Queue, transfer: Transfer) -> DeviceResult<bool>;
 
     /// Queues a kernel whose parameters are all 64 bits wide.
     fn launch(

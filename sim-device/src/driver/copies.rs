@@ -13,6 +13,7 @@
 use super::Driver;
 use crate::{
     GpuError, MemoryKind, QueueId,
+    gpu::Gpu,
     memory::Memory,
     queue::{Source, Transfer, Work},
     schedule::Kind,
@@ -73,7 +74,17 @@ impl Driver<'_> {
         manners[machine.choose(thread, kind, manners.len() as u64) as usize]
     }
 
-    /// Copies `len` bytes between any two kinds of memory.
+    /// Whether an earlier copy has yet to land in pageable memory.
+    fn awaits_download(&mut self) -> bool {
+        let Gpu {
+            downloads, queues, ..
+        } = self.gpu();
+        while downloads.pop_if(|ticket| queues.is_done(*ticket)).is_some() {}
+        !downloads.is_empty()
+    }
+
+    /// Copies `len` bytes between any two kinds of memory. Returns whether the copy, and so all
+    /// that was in the queue, is over.
     ///
     /// # Safety
     ///
@@ -85,13 +96,14 @@ impl Driver<'_> {
         from: u64,
         len: u64,
         blocking: Blocking,
-    ) -> Result<(), GpuError> {
+    ) -> Result<bool, GpuError> {
         use {Manner::*, Side::*};
         let context = self.context_of(queue)?;
         if len == 0 {
-            return Ok(());
+            return Ok(false);
         }
-        let manner = match (blocking, self.side(from, len)?, self.side(to, len)?) {
+        let (source, target) = (self.side(from, len)?, self.side(to, len)?);
+        let mut manner = match (blocking, source, target) {
             (_, Pageable | Pinned, Pageable | Pinned) => Wait,
             (_, Device, Device) => GoOn,
             (Blocking::Yes, Pageable, Device) => self.choose(EARLY_RETURN, &[Wait, Stage]),
@@ -100,6 +112,10 @@ impl Driver<'_> {
             (Blocking::No, _, Pageable) => self.choose(PAGEABLE_TARGET, &[Wait, GoOn]),
             (Blocking::No, ..) => GoOn,
         };
+        // A driver that lets downloads run behind must not read the source ahead of them.
+        if self.awaits_download() && (blocking, manner) == (Blocking::No, Stage) {
+            manner = GoOn;
+        }
         if (blocking, manner) == (Blocking::Yes, Stage) {
             self.synchronise(queue)?;
         }
@@ -126,10 +142,12 @@ impl Driver<'_> {
                 attended,
             }),
         )?;
-        match manner {
-            Wait => self.wait(context, &[ticket]),
-            Stage | GoOn => Ok(()),
+        if attended {
+            self.wait(context, &[ticket])?;
+        } else if target == Pageable {
+            self.gpu().downloads.push(ticket);
         }
+        Ok(attended)
     }
 
     /// Writes `pattern` `count` times from `to` on, which is aligned to the pattern's length.

@@ -67,6 +67,8 @@ pub(crate) struct Gpu {
     pub memory: Memory,
     pub queues: Queues,
     pub lanes: Lanes,
+    /// Copies to pageable memory whose callers did not wait. Some may have finished.
+    pub downloads: Vec<Ticket>,
     pub contexts: Table<ContextId, Context>,
     /// Each GPU's primary context, and how often it is retained.
     pub primaries: BTreeMap<u32, (ContextId, u32)>,
@@ -87,6 +89,7 @@ impl Gpu {
             memory: Memory::new(config.gpus, config.gpu.memory),
             queues: Queues::default(),
             lanes: Lanes::default(),
+            downloads: vec![],
             contexts: Table::default(),
             primaries: BTreeMap::new(),
             modules: Table::default(),

@@ -64,7 +64,7 @@ pub(crate) struct Scheduler {
     spinning: Vec<Actor>,
     polling: PerActor<Polling>,
     progress: u64,
-    /// The thread that has just passed a plain scheduling point.
+    /// The thread that ran last, unless it gave way. One that waits for a queue keeps its slice.
     running: Option<Actor>,
     candidates: Vec<Candidate>,
 }
@@ -102,7 +102,8 @@ impl Scheduler {
             _ => HOST_STEP,
         };
         self.end_step(actor, pause, cost);
-        self.running = matches!(pause, Pause::Point | Pause::Brief).then_some(actor);
+        let keeps_cpu = matches!(pause, Pause::Point | Pause::Brief | Pause::Block(None));
+        self.running = keeps_cpu.then_some(actor);
     }
 
     /// Ends a step that took `cost`.

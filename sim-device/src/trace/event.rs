@@ -45,7 +45,8 @@ pub struct Ticket {
     pub number: u64,
 }
 
-/// The sorts of event. Their text is what the digest hashes, so it holds no addresses or times.
+/// The sorts of event. The digest hashes their postcard encoding, so they hold no addresses or
+/// times, and a new sort goes last.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum What {

@@ -3,7 +3,7 @@
 mod event;
 mod span;
 
-use std::fmt::{self, Write};
+use std::fmt;
 
 pub use event::{Edge, Event, EventId, Operation, Ticket, What};
 use serde::{Deserialize, Serialize};
@@ -67,15 +67,19 @@ impl EventId {
 pub(crate) struct Trace {
     events: u64,
     pub digest: Digest,
-    /// The latest event in words, unless it was a span.
-    pub text: String,
     bytes: Vec<u8>,
 }
 
 impl Trace {
     pub fn push(&mut self, actor: Actor, what: &What) -> EventId {
-        self.describe(actor, what);
-        self.advance(xxh3_64_with_seed(self.text.as_bytes(), self.digest.0))
+        let actor = match actor {
+            Actor::Queue(queue) => (true, queue.0),
+            Actor::Thread(thread) => (false, thread.0),
+        };
+        self.bytes.clear();
+        let bytes = postcard::to_extend(&(actor, what), std::mem::take(&mut self.bytes));
+        self.bytes = bytes.expect("events hold only plain data");
+        self.advance(xxh3_64_with_seed(&self.bytes, self.digest.0))
     }
 
     pub fn push_span(&mut self, thread: ThreadId, span: Span<'_>) -> EventId {
@@ -83,11 +87,6 @@ impl Trace {
         self.bytes.extend_from_slice(&thread.0.to_le_bytes());
         span.encode(&mut self.bytes);
         self.advance(xxh3_64_with_seed(&self.bytes, self.digest.0))
-    }
-
-    pub fn describe(&mut self, actor: Actor, what: &What) {
-        self.text.clear();
-        write!(self.text, "{actor} {what}").expect("writing to a String cannot fail");
     }
 
     fn advance(&mut self, digest: u64) -> EventId {

@@ -37,7 +37,7 @@ unsafe fn copy(to: End, from: End, len: u64, stream: Option<Stream>) -> Result<(
             Device(address) | Any(address) => Ok(address),
         });
         // SAFETY: our caller vouches for the ends.
-        unsafe { d.copy(queue, to?, from?, len, blocking) }
+        unsafe { d.copy(queue, to?, from?, len, blocking) }.map(drop)
     })
 }
 

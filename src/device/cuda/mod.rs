@@ -284,8 +284,8 @@ impl Device for Gpu {
         &self,
         queue: Queue,
         Transfer { to, from, len, .. }: Transfer,
-    ) -> DeviceResult<()> {
-        self.inside(|| cuda!(cuMemcpyAsync(to, from, len as usize, queue.0 as _)))
+    ) -> DeviceResult<bool> {
+        self.inside(|| cuda!(cuMemcpyAsync(to, from, len as usize, queue.0 as _)).map(|()| false))
     }
 
     fn launch(

@@ -167,7 +167,7 @@ impl Device for Gpu {
         Ok(self.on_queue(queue, |d, queue| d.destroy_queue(queue))?)
     }
 
-    unsafe fn copy(&self, queue: Queue, transfer: Transfer) -> DeviceResult<()> {
+    unsafe fn copy(&self, queue: Queue, transfer: Transfer) -> DeviceResult<bool> {
         let Transfer {
             to,
             from,

@@ -79,6 +79,9 @@ pub(super) struct Lane {
     number: usize,
     pub queue: Queue,
     pub scratch: Option<Extent>,
+    /// Its latest kernel's list of arguments, on the device and here.
+    pub arguments: Option<Extent>,
+    pub words: Vec<u64>,
 }
 
 pub(super) struct AsyncQueue {
@@ -164,6 +167,8 @@ impl Accelerator {
             number,
             queue,
             scratch: None,
+            arguments: None,
+            words: vec![],
         })
     }
 
@@ -345,7 +350,11 @@ impl Accelerator {
             numbered,
             ..
         } = mem::take(&mut *lock(&self.queues));
-        for block in idle_lanes.values().filter_map(|lane| lane.scratch) {
+        for block in idle_lanes
+            .values()
+            .flat_map(|lane| [lane.scratch, lane.arguments])
+            .flatten()
+        {
             self.release(block, true)?;
         }
         let lanes = idle_lanes

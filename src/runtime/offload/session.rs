@@ -140,7 +140,7 @@ impl<'a> Session<'a> {
         from: u64,
         len: u64,
     ) -> Result<()> {
-        (self.pending, self.publishes) = (true, true);
+        self.publishes = true;
         let transfer = Transfer {
             to,
             from,
@@ -155,9 +155,8 @@ impl<'a> Session<'a> {
             implicit: self.implicit,
         };
         // SAFETY: our caller vouches for the ranges.
-        Ok(span(event, || unsafe {
-            on.device.copy(self.queue, transfer)
-        })?)
+        self.pending = !span(event, || unsafe { on.device.copy(self.queue, transfer) })?;
+        Ok(())
     }
 
     pub(super) fn upload(&mut self, device: u64, host: Extent) -> Result<()> {
@@ -194,18 +193,32 @@ impl<'a> Session<'a> {
         Ok(address)
     }
 
-    /// Puts a list of words on the device for this directive's kernel, and returns its address.
+    /// Puts a list of words on the device for this directive's kernel to read, and returns its
+    /// address. A lane keeps its list, because a kernel in a loop gets the same one each time.
     pub fn arguments(&mut self, words: &[u64]) -> Result<u64> {
-        self.temporary(
-            words.iter().flat_map(|word| word.to_le_bytes()).collect(),
-            8,
-        )
+        let bytes = || words.iter().flat_map(|word| word.to_le_bytes()).collect();
+        let lane = match &mut self.venue {
+            Venue::Lane(lane) if !words.is_empty() => lane,
+            _ => return self.temporary(bytes(), 8),
+        };
+        if let Some(block) = lane.arguments.filter(|_| lane.words == words) {
+            return Ok(block.start);
+        }
+        words.clone_into(&mut lane.words);
+        let address = self.kept(size_of_val(words) as u64, |lane| &mut lane.arguments)?;
+        self.upload_bytes(address, bytes())?;
+        Ok(address)
     }
 
     /// Working memory for this directive's kernel, with no particular contents.
     pub fn scratch(&mut self, len: u64) -> Result<u64> {
+        self.kept(len, |lane| &mut lane.scratch)
+    }
+
+    /// A block of at least `len` bytes, which a lane keeps in `slot` for its next directive.
+    fn kept(&mut self, len: u64, slot: fn(&mut Lane) -> &mut Option<Extent>) -> Result<u64> {
         let kept = match &mut self.venue {
-            Venue::Lane(lane) => lane.scratch.take(),
+            Venue::Lane(lane) => slot(lane).take(),
             Venue::Async(_) => None,
         };
         let block = match kept {
@@ -217,7 +230,7 @@ impl<'a> Session<'a> {
             }
         };
         match &mut self.venue {
-            Venue::Lane(lane) => lane.scratch = Some(block),
+            Venue::Lane(lane) => *slot(lane) = Some(block),
             Venue::Async(_) => self.garbage.add_block(block, true),
         }
         Ok(block.start)
