@@ -6,7 +6,7 @@
 //! cargo bench --bench offload -- cuda    on a real GPU
 //! ```
 
-#[path = "../cost.rs"]
+#[path = "../support/cost.rs"]
 mod cost;
 
 use std::process::Command;

@@ -10,9 +10,11 @@
 //! | async    | device          | pageable        | may wait                                    |
 //! | async    | anything else   |                 | goes on                                     |
 
+use std::ops::Range;
+
 use super::Driver;
 use crate::{
-    GpuError, MemoryKind, QueueId,
+    ContextId, GpuError, MemoryKind, QueueId,
     gpu::Gpu,
     memory::Memory,
     queue::{Source, Transfer, Work},
@@ -27,6 +29,13 @@ const EARLY_RETURN: Kind = Kind::new("early-return");
 const PAGEABLE_SOURCE: Kind = Kind::new("pageable-source");
 /// Whether an async copy to pageable memory returns at once.
 const PAGEABLE_TARGET: Kind = Kind::new("pageable-target");
+
+/// GCC passes a `firstprivate` scalar of an async OpenACC region by an async copy from the variable
+/// itself, and counts on the driver to read it during the call, as NVIDIA's does. So for GCC's
+/// programs, sources up to this size are never read late.
+const LARGEST_SCALAR: u64 = 16;
+/// While this many copies to pageable memory run behind their callers, the next one blocks.
+const MOST_DOWNLOADS: usize = 64;
 
 /// Which of CUDA's two families of calls a copy or fill belongs to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -74,13 +83,29 @@ impl Driver<'_> {
         manners[machine.choose(thread, kind, manners.len() as u64) as usize]
     }
 
-    /// Whether an earlier copy has yet to land in pageable memory.
-    fn awaits_download(&mut self) -> bool {
+    /// The ranges of pageable memory in which copies have yet to land.
+    fn downloads(&mut self) -> impl ExactSizeIterator<Item = &Range<u64>> {
         let Gpu {
             downloads, queues, ..
         } = self.gpu();
-        while downloads.pop_if(|ticket| queues.is_done(*ticket)).is_some() {}
-        !downloads.is_empty()
+        downloads.retain(|&(ticket, _)| !queues.is_done(ticket));
+        downloads.iter().map(|(_, range)| range)
+    }
+
+    /// Picks how an async copy reads pageable memory.
+    fn reading(&mut self, context: ContextId, from: u64, len: u64) -> Result<Manner, GpuError> {
+        let manner = self.choose(
+            PAGEABLE_SOURCE,
+            &[Manner::Stage, Manner::GoOn, Manner::Wait],
+        );
+        let is_overwritten = |range: &Range<u64>| range.start < from + len && from < range.end;
+        Ok(match manner {
+            Manner::Wait => manner,
+            // A driver that lets a download run behind must not read its target ahead of it.
+            _ if self.downloads().any(is_overwritten) => Manner::GoOn,
+            _ if len <= LARGEST_SCALAR && self.context(context)?.runs_gcc_code => Manner::Stage,
+            _ => manner,
+        })
     }
 
     /// Copies `len` bytes between any two kinds of memory. Returns whether the copy, and so all
@@ -103,19 +128,16 @@ impl Driver<'_> {
             return Ok(false);
         }
         let (source, target) = (self.side(from, len)?, self.side(to, len)?);
-        let mut manner = match (blocking, source, target) {
+        let manner = match (blocking, source, target) {
             (_, Pageable | Pinned, Pageable | Pinned) => Wait,
             (_, Device, Device) => GoOn,
             (Blocking::Yes, Pageable, Device) => self.choose(EARLY_RETURN, &[Wait, Stage]),
             (Blocking::Yes, ..) => Wait,
-            (Blocking::No, Pageable, _) => self.choose(PAGEABLE_SOURCE, &[Stage, GoOn, Wait]),
+            (Blocking::No, Pageable, _) => self.reading(context, from, len)?,
+            (Blocking::No, _, Pageable) if self.downloads().len() >= MOST_DOWNLOADS => Wait,
             (Blocking::No, _, Pageable) => self.choose(PAGEABLE_TARGET, &[Wait, GoOn]),
             (Blocking::No, ..) => GoOn,
         };
-        // A driver that lets downloads run behind must not read the source ahead of them.
-        if self.awaits_download() && (blocking, manner) == (Blocking::No, Stage) {
-            manner = GoOn;
-        }
         if (blocking, manner) == (Blocking::Yes, Stage) {
             self.synchronise(queue)?;
         }
@@ -145,7 +167,7 @@ impl Driver<'_> {
         if attended {
             self.wait(context, &[ticket])?;
         } else if target == Pageable {
-            self.gpu().downloads.push(ticket);
+            self.gpu().downloads.push((ticket, to..to + len));
         }
         Ok(attended)
     }

@@ -75,6 +75,8 @@ impl Driver<'_> {
     /// Links PTX modules into one and loads it.
     pub fn load(&mut self, context: ContextId, images: &[Image]) -> Result<ModuleId, GpuError> {
         let owner = self.context(context)?.owner;
+        let is_gcc = |image: &Image| image.text.starts_with(b"// BEGIN PREAMBLE");
+        self.context(context)?.runs_gcc_code |= images.iter().any(is_gcc);
         let parsed = images
             .iter()
             .map(|image| ptx_interp::Module::parse(&image.name, image.text));

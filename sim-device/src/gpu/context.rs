@@ -32,6 +32,8 @@ pub(crate) struct Context {
     /// False once it is destroyed, and for a primary context that is not retained.
     pub active: bool,
     pub settings: Settings,
+    /// Whether it has loaded PTX from GCC.
+    pub runs_gcc_code: bool,
     pub legacy: QueueId,
     /// The queues that have not been destroyed.
     members: BTreeMap<QueueId, Member>,
@@ -58,6 +60,7 @@ impl Context {
             fault_seen: false,
             heap_used: 0,
             active: true,
+            runs_gcc_code: false,
             settings: Settings {
                 flags: 0,
                 heap: 8 << 20,

@@ -3,7 +3,7 @@
 mod context;
 mod execute;
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{collections::BTreeMap, ops::Range, sync::Arc};
 
 pub(crate) use context::Context;
 pub use context::Settings;
@@ -68,7 +68,7 @@ pub(crate) struct Gpu {
     pub queues: Queues,
     pub lanes: Lanes,
     /// Copies to pageable memory whose callers did not wait. Some may have finished.
-    pub downloads: Vec<Ticket>,
+    pub downloads: Vec<(Ticket, Range<u64>)>,
     pub contexts: Table<ContextId, Context>,
     /// Each GPU's primary context, and how often it is retained.
     pub primaries: BTreeMap<u32, (ContextId, u32)>,

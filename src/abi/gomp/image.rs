@@ -10,7 +10,7 @@ use crate::{
     device::{Extent, Properties},
     runtime::{
         fatal,
-        offload::{self, Accelerator, Image, KernelEntry, LoadedKernel, VariableEntry},
+        offload::{self, Accelerator, Image, KernelEntry, LoadedKernel, Setting, VariableEntry},
     },
 };
 
@@ -65,7 +65,7 @@ struct HostTables {
     variables_end: *const [u64; 2],
 }
 
-fn settings(device: &Properties, number: u32) -> Vec<(&'static str, Box<[u8]>)> {
+fn settings(device: &Properties, number: u32) -> Vec<Setting> {
     let seconds_per_tick = 1e-3 / f64::from(device.clock_khz);
     vec![
         ("__gomp_device_num", number.to_le_bytes().into()),

@@ -2,6 +2,9 @@
 
 use crate::device::{Extent, Kernel, Properties};
 
+/// A device variable's name, and bytes for it.
+pub type Setting = (&'static str, Box<[u8]>);
+
 /// The device code of one executable or shared object.
 pub struct Image {
     /// Tells it from other images.
@@ -12,7 +15,7 @@ pub struct Image {
     pub variables: Vec<VariableEntry>,
     /// The values for variables that the device's libraries expect the host to fill, given the
     /// device and its number. Those that the image lacks are passed over.
-    pub settings: fn(&Properties, u32) -> Vec<(&'static str, Box<[u8]>)>,
+    pub settings: fn(&Properties, u32) -> Vec<Setting>,
 }
 
 #[derive(Clone, Copy, Debug)]

@@ -29,7 +29,7 @@ pub use devices::{
 };
 pub use enter::Region;
 pub use error::{Error, Result};
-pub use image::{Image, KernelEntry, LoadedKernel, VariableEntry};
+pub use image::{Image, KernelEntry, LoadedKernel, Setting, VariableEntry};
 pub use memory::{Place, Rectangle, copy_between, copy_rectangle, free, malloc};
 pub use queues::When;
 pub use regions::{begin_data, end_data};

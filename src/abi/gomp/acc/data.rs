@@ -85,9 +85,10 @@ fn is_present(host: Extent) -> c_int {
 /// `at` must hold a pointer.
 unsafe fn attach(at: *const u64, queue: c_int) {
     // SAFETY: our caller's promise.
+    let value = unsafe { *at };
     let pointer = Pointer {
         at: at as u64,
-        value: unsafe { *at },
+        value,
         bias: 0,
         missing: Missing::Unchanged,
     };
@@ -101,9 +102,10 @@ unsafe fn attach(at: *const u64, queue: c_int) {
 /// `at` must hold a pointer.
 unsafe fn detach(at: *const u64, queue: c_int, finalise: bool) {
     // SAFETY: our caller's promise.
+    let value = unsafe { *at };
     let item = Release::Detach {
         at: at as u64,
-        value: unsafe { *at },
+        value,
         finalise,
     };
     routine("detach", queue, |s| s.release(Model::OpenAcc, &[item]));
