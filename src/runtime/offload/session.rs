@@ -38,7 +38,10 @@ pub struct Session<'a> {
     /// What must outlive the queued work.
     pub(super) garbage: Garbage,
     /// Whether there is work that has not been waited for.
-    pub(super) pending: bool,
+    pending: bool,
+    /// Whether that work is known to be over. Tools see the wait all the same, so that their events
+    /// do not depend on the device or the schedule.
+    idle: bool,
     /// Whether some of that work changes what other threads could find in the table.
     publishes: bool,
     /// Whether allocations and copies are now for the runtime's own data.
@@ -56,6 +59,7 @@ impl<'a> Session<'a> {
             venue,
             garbage: Garbage::default(),
             pending: false,
+            idle: true,
             publishes: false,
             implicit: false,
         }
@@ -89,7 +93,11 @@ impl<'a> Session<'a> {
                 queue: When::Now,
                 implicit: true,
             };
-            span(event, || on.device.synchronise(self.queue)).map_err(Error::Work)?;
+            let wait = || match self.idle {
+                true => Ok(()),
+                false => on.device.synchronise(self.queue),
+            };
+            span(event, wait).map_err(Error::Work)?;
         }
         Ok(())
     }
@@ -154,8 +162,9 @@ impl<'a> Session<'a> {
             transfer,
             implicit: self.implicit,
         };
+        self.pending = true;
         // SAFETY: our caller vouches for the ranges.
-        self.pending = !span(event, || unsafe { on.device.copy(self.queue, transfer) })?;
+        self.idle = span(event, || unsafe { on.device.copy(self.queue, transfer) })?;
         Ok(())
     }
 
@@ -244,7 +253,7 @@ impl<'a> Session<'a> {
         threads: [u32; 2],
         params: &[u64],
     ) -> Result<()> {
-        self.pending = true;
+        (self.pending, self.idle) = (true, false);
         let on = self.accelerator;
         let event = Event::Launch {
             device: on.number,
