@@ -297,16 +297,36 @@ impl<'a> Memories<'a> {
         &mut self,
         space: Option<Space>,
         address: u64,
+        size: u32,
         lane: usize,
     ) -> Option<u64> {
         let bytes: [_; 8] = std::array::from_fn(|index| {
             let location = self
-                .check(space, address | index as u64, 1, false, lane)
+                .check(space, address.wrapping_add(index as u64), 1, false, lane)
                 .ok()?;
             Some(self.read(location, 0, 1) as u8)
         });
-        (address.is_multiple_of(8) && bytes[0].is_some())
-            .then(|| u64::from_le_bytes(bytes.map(|byte| byte.unwrap_or(u8::MAX))))
+        let word = u64::from_le_bytes(bytes.map(|byte| byte.unwrap_or(u8::MAX)));
+        (address.is_multiple_of(size.into()) && bytes[0].is_some())
+            .then_some(word & u64::MAX >> (64 - size * 8))
+    }
+
+    /// Writes only those bytes of a word in which `new` differs from `old`.
+    #[cold]
+    pub fn write_changes(
+        &mut self,
+        space: Option<Space>,
+        address: u64,
+        [old, new]: [u64; 2],
+        lane: usize,
+    ) -> Result<(), LaneFault> {
+        for (index, (old, new)) in (0..).zip(old.to_le_bytes().into_iter().zip(new.to_le_bytes())) {
+            if old != new {
+                let location = self.check(space, address + index, 1, true, lane)?;
+                self.write(location, 0, 1, new.into());
+            }
+        }
+        Ok(())
     }
 
     /// Checks and reads a value at a generic address.

@@ -193,8 +193,13 @@ fn load(
                 .check(memory.space, address, memory.bytes(), false, lane)
             {
                 Err(fault) if memory.may_overhang => {
-                    let word = machine.memory.overhanging_word(memory.space, address, lane);
-                    file.set(op.dst[0], lane, word.ok_or(fault)?);
+                    let word = machine.memory.overhanging_word(
+                        memory.space,
+                        address,
+                        memory.bytes(),
+                        lane,
+                    );
+                    file.set(op.dst[0], lane, memory.ty.extend(word.ok_or(fault)?));
                     continue;
                 }
                 checked => checked?,
@@ -255,11 +260,16 @@ fn atomic(
     let mut changed = false;
     for lane in lanes_of(lanes) {
         let address = address(op, memory, file, lane);
-        let location = machine
-            .memory
-            .check(memory.space, address, size, true, lane)?;
+        let memories = &mut machine.memory;
+        let (location, old) = match memories.check(memory.space, address, size, true, lane) {
+            Ok(location) => (Some(location), memories.read(location, 0, size)),
+            Err(fault) if memory.may_overhang => {
+                let word = memories.overhanging_word(memory.space, address, size, lane);
+                (None, word.ok_or(fault)?)
+            }
+            Err(fault) => return Err(fault),
+        };
         let global = resolve(memory.space, address).0 == Space::Global;
-        let old = machine.memory.read(location, 0, size);
         let new = update.apply(
             memory.ty,
             global,
@@ -267,7 +277,10 @@ fn atomic(
             file.get(op.src[1], lane),
             file.get(op.src[2], lane),
         );
-        machine.memory.write(location, 0, size, new);
+        match location {
+            Some(location) => memories.write(location, 0, size, new),
+            None => memories.write_changes(memory.space, address, [old, new], lane)?,
+        }
         changed |= new != old;
         if let Some(&dst) = op.dst.first() {
             file.set(dst, lane, old);

@@ -95,7 +95,8 @@ pub(crate) struct Memory {
     pub count: u32,
     /// Atomic, volatile, relaxed, acquire or release.
     pub strong: bool,
-    /// A load of one word that may end past its allocation, as long as it starts inside.
+    /// A load or atomic whose word may end past its allocation, if it starts inside and changes
+    /// nothing outside.
     pub may_overhang: bool,
 }
 

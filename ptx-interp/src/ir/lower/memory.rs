@@ -19,6 +19,14 @@ const WORD_SCANNERS: &[&str] = &[
     "memchr", "strcat", "strchr", "strcmp", "strcpy", "strlen", "strncat", "strncmp", "strncpy",
 ];
 
+/// Whether `function` is one of GCC's atomics on a value of less than `bytes`. Those work on the
+/// aligned word around it. The name ends in the value's size, unless that is an argument.
+fn is_narrow_atomic(function: &str, bytes: u32) -> bool {
+    let size = function.rsplit('_').next().and_then(|n| n.parse().ok());
+    (function.starts_with("__atomic_") || function.starts_with("__sync_"))
+        && size.unwrap_or(1) < bytes
+}
+
 /// The register and the first bit of each element of an access to a parameter.
 type Places = smallvec::SmallVec<[(Reg, u32); 4]>;
 
@@ -84,6 +92,11 @@ impl<'a> Lowerer<'a> {
         Ok(self.constant(Class::Wide, address))
     }
 
+    fn function_name(&self) -> &str {
+        let (_, function) = self.placed.linked.function(self.id);
+        self.source.word(function.name)
+    }
+
     /// The parameter of a call that an operand is inside, if any.
     fn in_call_param(
         &mut self,
@@ -134,11 +147,9 @@ impl<'a> Lowerer<'a> {
         )?;
         let Some((_, places)) = self.in_call_param(from, &memory)? else {
             let address = self.address(from, &mut memory)?;
-            let function = self
-                .source
-                .word(self.placed.linked.function(self.id).1.name);
-            memory.may_overhang =
-                memory.ty.bytes() == 8 && memory.count == 1 && WORD_SCANNERS.contains(&function);
+            let (function, bytes) = (self.function_name(), memory.bytes());
+            let scans = bytes == 8 && WORD_SCANNERS.contains(&function);
+            memory.may_overhang = memory.count == 1 && (scans || is_narrow_atomic(function, bytes));
             self.emit(Kind::Load(memory), &dst, &[address]);
             return Ok(());
         };
@@ -205,6 +216,7 @@ impl<'a> Lowerer<'a> {
         if !update.accepts(memory.ty) || memory.count != 1 {
             return Err(modifiers.unsupported());
         }
+        memory.may_overhang = is_narrow_atomic(self.function_name(), memory.bytes());
         let (result, operands) = match operands {
             [result, rest @ ..] if returns => (Some(result), rest),
             _ => (None, operands),
