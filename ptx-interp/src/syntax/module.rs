@@ -12,6 +12,11 @@ use super::source::{Position, Source, Span};
 use crate::error::{Error, Result};
 
 const MAX_TEXT: usize = 1 << 30;
+/// What a later minor version adds is refused where it is used.
+const VERSIONS: std::ops::Range<f64> = 1.0..10.0;
+/// This special register is the address of the kilobyte of shared memory that CUDA reserves in each
+/// block, and that cooperative groups use. A shared variable of the same name does as much.
+const RESERVED_SHARED: &str = "%reserved_smem_offset_1";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Linkage {
@@ -66,8 +71,13 @@ impl Module {
             return Err(Source::new(name, b"")
                 .error(Position(0), "a module may have at most 1 GiB of text"));
         }
-        let source = Source::new(name, text);
-        let items = Parser::new(&source, Position(0)).items()?;
+        let mut source = Source::new(name, text);
+        let mut items = Parser::new(&source, Position(0)).items()?;
+        if memmem::find(text, RESERVED_SHARED.as_bytes()).is_some() {
+            let declaration = format!("\n.shared .align 16 .b8 {RESERVED_SHARED}[1024];");
+            source = Source::new(name, &[text, declaration.as_bytes()].concat());
+            items = Parser::new(&source, Position(0)).items()?;
+        }
         Ok(Module(Arc::new(Parsed {
             source,
             items,
@@ -174,8 +184,14 @@ impl Parser<'_> {
     fn directive(&mut self, items: &mut Items) -> Result<()> {
         let at = self.at;
         match self.eat_dot().ok_or_else(|| self.expected("a directive"))? {
-            "version" if matches!(self.token, Token::Double(_)) => self.advance(),
-            "version" => return Err(self.expected("a version such as `6.0`")),
+            "version" => match self.token {
+                Token::Double(bits) if VERSIONS.contains(&f64::from_bits(bits)) => self.advance(),
+                Token::Double(_) => {
+                    let message = "this version of PTX is not supported; 1.0 to 9.x are";
+                    return Err(self.source.error(self.at, message));
+                }
+                _ => return Err(self.expected("a version such as `6.0`")),
+            },
             "target" => {
                 self.name()?;
                 while self.eat(b',') {
