@@ -134,7 +134,7 @@ impl Grid {
         let live = block.live;
         let result = block.run(warp, launch, bus, quantum);
         if block.live != live {
-            self.suspicion.quiet_steps = 0;
+            self.suspicion.clear();
         }
         result.map_err(|trouble| Scene { launch, block }.failure(trouble, bus))
     }
