@@ -70,7 +70,7 @@ impl Gpu {
             Work::Fill { to, pattern, len } => {
                 let bytes = self
                     .memory
-                    .bytes(to, len)
+                    .writable_bytes(to, len)
                     .ok_or_else(|| stale(queue, "fills"))?;
                 // SAFETY: the range is within a live allocation, and nothing else runs now.
                 fill(

@@ -3,6 +3,7 @@
 use std::{
     alloc::{Layout, alloc_zeroed, dealloc},
     io,
+    ops::Range,
     ptr::NonNull,
 };
 
@@ -15,6 +16,37 @@ pub(super) enum Backing {
     Mapped(MmapRaw),
     /// Memory that the program owns.
     Borrowed(*mut u8),
+}
+
+/// What can be done with an allocation's bytes. The program can change that for those on the host.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Reach {
+    Nothing,
+    Read,
+    Write,
+}
+
+impl Reach {
+    /// What every page of this range of host addresses allows now.
+    pub fn of(range: Range<u64>) -> Self {
+        const PAGE: u64 = 4096;
+        let faults = |to: *mut u8, from: *const u8| {
+            // SAFETY: `to` is a local, or is `from` itself.
+            let copied = unsafe { checked_copy(to, from, 1) };
+            copied.is_err_and(|error| error.raw_os_error() == Some(libc::EFAULT))
+        };
+        let mut reach = Self::Write;
+        for page in range.start / PAGE..range.end.div_ceil(PAGE) {
+            let byte = (page * PAGE).max(range.start) as *mut u8;
+            if faults(byte, byte) {
+                if faults(&mut 0, byte) {
+                    return Self::Nothing;
+                }
+                reach = Self::Read;
+            }
+        }
+        reach
+    }
 }
 
 // SAFETY: the pointers are to plain bytes, and only the holder of the machine uses them.

@@ -13,8 +13,8 @@ use std::{
     sync::Arc,
 };
 
-use backing::Backing;
 pub(crate) use backing::checked_copy;
+use backing::{Backing, Reach};
 use ptx_interp::Region;
 
 use crate::{ContextId, FindingKind, GpuError};
@@ -75,6 +75,7 @@ pub struct Allocation {
     pub kind: MemoryKind,
     /// Whose it is.
     pub owner: Owner,
+    reach: Reach,
 }
 
 impl Allocation {
@@ -140,7 +141,7 @@ impl Memory {
             None
         };
         let (start, backing) = placed.ok_or(GpuError::OutOfMemory)?;
-        self.insert(start, len, kind, owner, backing);
+        self.insert(start, len, kind, owner, (backing, Reach::Write));
         Ok(start)
     }
 
@@ -154,12 +155,32 @@ impl Memory {
             Some(_) => return Err(GpuError::InvalidValue),
             None => {}
         }
-        let backing = Backing::Borrowed(start as *mut u8);
+        let backing = match Reach::of(start..end) {
+            Reach::Nothing => return Err(GpuError::InvalidValue),
+            reach => (Backing::Borrowed(start as *mut u8), reach),
+        };
         self.insert(start, len, MemoryKind::Registered, owner, backing);
         Ok(())
     }
 
-    fn insert(&mut self, start: u64, len: u64, kind: MemoryKind, owner: Owner, backing: Backing) {
+    /// Notes that the program has unmapped or protected these host addresses, so that a kernel's
+    /// access there does not fault inside the simulator.
+    pub fn remapped(&mut self, range: Range<u64>) {
+        let before = self.live.range_mut(..range.end.min(DEVICE_ADDRESSES.start));
+        let before = before.rev().map(|(_, (allocation, _))| allocation);
+        for allocation in before.take_while(|a| a.end() > range.start) {
+            allocation.reach = Reach::of(allocation.start..allocation.end());
+        }
+    }
+
+    fn insert(
+        &mut self,
+        start: u64,
+        len: u64,
+        kind: MemoryKind,
+        owner: Owner,
+        (backing, reach): (Backing, Reach),
+    ) {
         if !kind.on_host() {
             self.used[owner.gpu as usize] += len;
         }
@@ -168,6 +189,7 @@ impl Memory {
             len,
             kind,
             owner,
+            reach,
         };
         self.live.insert(start, (allocation, backing));
     }
@@ -237,17 +259,26 @@ impl Memory {
     pub fn bytes(&self, address: u64, len: u64) -> Option<*mut u8> {
         let (allocation, backing) = self.entry(address)?;
         let offset = (address - allocation.start) as usize;
-        (len <= allocation.end() - address).then(|| backing.bytes().wrapping_add(offset))
+        (len <= allocation.end() - address && allocation.reach >= Reach::Read)
+            .then(|| backing.bytes().wrapping_add(offset))
+    }
+
+    /// The same, unless the program has made them read-only.
+    pub fn writable_bytes(&self, address: u64, len: u64) -> Option<*mut u8> {
+        self.find(address).filter(|a| a.reach == Reach::Write)?;
+        self.bytes(address, len)
     }
 
     /// What a kernel on `gpu` may touch around `address`.
     pub fn region(&self, gpu: u32, address: u64) -> Option<Region> {
         let (allocation, backing) = self.entry(address)?;
-        (allocation.owner.gpu == gpu || allocation.kind.on_host()).then(|| Region {
+        let is_near = allocation.owner.gpu == gpu || allocation.kind.on_host();
+        (is_near && allocation.reach >= Reach::Read).then(|| Region {
             start: allocation.start,
             len: allocation.len,
             host: backing.bytes(),
-            writable: !matches!(allocation.kind, MemoryKind::Variable { constant: true, .. }),
+            writable: allocation.reach == Reach::Write
+                && !matches!(allocation.kind, MemoryKind::Variable { constant: true, .. }),
         })
     }
 
@@ -262,6 +293,10 @@ impl Memory {
         let nearest = [self.last_before(address), after].into_iter().flatten();
         let nearest = nearest.min_by_key(|a| a.distance(address));
         let why = match (self.find(address), stale, nearest) {
+            (Some(a), ..) if a.reach == Reach::Nothing => {
+                let why = format!("{}, which the host has unmapped or protected", place(a));
+                return (FindingKind::UseAfterFree, why);
+            }
             (Some(a), ..) if self.region(gpu, address).is_none() => {
                 format!("{}, which is on GPU {}", place(a), a.owner.gpu)
             }

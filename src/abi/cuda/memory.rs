@@ -106,7 +106,7 @@ entry_points! {
     }
 
     fn cuPointerGetAttribute(value: Out<c_void>, which: c_uint, address: u64) {
-        let Allocation { start, len, kind, owner } = call(|d| allocation(d, address))?;
+        let Allocation { start, len, kind, owner, .. } = call(|d| allocation(d, address))?;
         let word = |word: u32| value.cast().fill(|| Ok(word));
         let wide = |wide: u64| value.cast().fill(|| Ok(wide));
         let managed = kind == MemoryKind::Managed;

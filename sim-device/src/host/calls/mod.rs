@@ -154,7 +154,9 @@ fn carry_out(caller: &mut Caller, call: &Call, context: &mut Context) -> Reply {
         SYS_sched_setaffinity => system::set_affinity(caller, call),
         SYS_getcpu => system::cpu(caller, call.pointer(0), call.pointer(1)),
         SYS_prctl => system::control(call),
-        SYS_mmap | SYS_munmap | SYS_mprotect | SYS_shmat => system::memory(caller, call),
+        SYS_mmap | SYS_munmap | SYS_mprotect | SYS_mremap | SYS_brk | SYS_shmat => {
+            system::memory(caller, call)
+        }
         _ => descriptors::note(caller, call, call.pass()),
     }
 }

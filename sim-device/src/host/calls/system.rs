@@ -6,7 +6,7 @@ use super::Call;
 use crate::ThreadId;
 use crate::host::{
     caller::Caller,
-    sys::{Pointer, Reply},
+    sys::{PAGE, Pointer, Reply},
     world::Peer,
 };
 
@@ -93,9 +93,21 @@ pub(super) fn control(call: &Call) -> Reply {
 
 /// Keeps track of memory that another process may write, and of code that comes and goes.
 pub(super) fn memory(caller: &mut Caller, call: &Call) -> Reply {
-    let result = call.pass()?;
     let [start, length, ..] = call.arguments;
+    let changed = match call.number {
+        libc::SYS_brk if start != 0 => start..call.with(0, 0).pass()?,
+        libc::SYS_munmap | libc::SYS_mprotect | libc::SYS_mremap => {
+            start..start.saturating_add(length)
+        }
+        libc::SYS_mmap if call.int(3) & libc::MAP_FIXED != 0 => start..start.saturating_add(length),
+        _ => 0..0,
+    };
+    let result = call.pass()?;
     let world = caller.world();
+    if !changed.is_empty() {
+        let pages = changed.start as u64..changed.end.next_multiple_of(PAGE) as u64;
+        world.machine.gpu.memory.remapped(pages);
+    }
     let shared = &mut world.links.memory;
     match call.number {
         libc::SYS_mmap if call.int(3) & libc::MAP_SHARED != 0 => {
