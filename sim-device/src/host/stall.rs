@@ -1,6 +1,6 @@
 //! Says who waits for whom when a run cannot go on.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, ffi::c_int};
 
 use super::{
     parking::Parked,
@@ -31,8 +31,34 @@ impl World {
             (id, wait)
         });
         let mut waits: BTreeMap<_, _> = waits.collect();
+        self.flush_output();
         self.machine
             .report_stall(stall, |id| waits.remove(&id).unwrap_or_default())
+    }
+
+    /// Writes out what the program and its kernels have printed so far. A terminal would have shown
+    /// it, and it often says how the run got here.
+    fn flush_output(&mut self) {
+        unsafe extern "C" {
+            static stdout: *mut libc::FILE;
+            fn fileno_unlocked(stream: *mut libc::FILE) -> c_int;
+            fn fflush_unlocked(stream: *mut libc::FILE) -> c_int;
+        }
+        // The reader of a file that the program made may be one of its own threads, and an earlier
+        // attempt at this run may have written the same text already.
+        let file = libc::STDOUT_FILENO;
+        if self.links.files.contains_key(&file) || self.restart.repeated(file) > 0 {
+            return;
+        }
+        let printed = &self.machine.gpu.output;
+        // SAFETY: no other thread runs again, so the stream needs no lock, and flushing it allocates
+        // nothing. `printed` is live.
+        unsafe {
+            if !stdout.is_null() && fileno_unlocked(stdout) == file {
+                fflush_unlocked(stdout);
+                libc::write(file, printed.as_ptr().cast(), printed.len());
+            }
+        }
     }
 
     fn name(&self, id: ThreadId) -> String {
