@@ -62,6 +62,17 @@ macro_rules! events {
             $($(#[$quiet_doc])* $quiet { $($part: $part_type),* },)*
         }
 
+        impl Event<'_> {
+            /// Whether anything takes it. This is the one branch that it costs when nothing does.
+            #[inline(always)]
+            fn is_heard(&self) -> bool {
+                match self {
+                    $(Self::$variant { .. })|* => is_simulated() | is_watched(),
+                    _ => is_watched(),
+                }
+            }
+        }
+
         fn trace(phase: Phase, event: Event<'_>, after: &[Mark]) -> Option<Mark> {
             match event {
                 $(Event::$variant { $($field,)* .. } if is_simulated() => {
@@ -136,12 +147,6 @@ events! {
     Synchronise { device: u32, queue: When, implicit: bool }
 }
 
-/// Whether anything takes events. This is the one branch that an event costs when nothing does.
-#[inline]
-fn is_heard() -> bool {
-    is_simulated() | is_watched()
-}
-
 /// A tool's callbacks run inside the traced span.
 #[inline(never)]
 fn publish(phase: Phase, event: Event<'_>, after: &[Mark]) -> Option<Mark> {
@@ -156,9 +161,9 @@ fn publish(phase: Phase, event: Event<'_>, after: &[Mark]) -> Option<Mark> {
 
 /// Publishes one end of `event`, with a guaranteed edge from each event of `after`. The result is
 /// `None` where nothing is traced.
-#[inline]
+#[inline(always)]
 pub fn emit(phase: Phase, event: Event<'_>, after: &[Mark]) -> Option<Mark> {
-    if is_heard() {
+    if event.is_heard() {
         publish(phase, event, after)
     } else {
         None
@@ -167,14 +172,14 @@ pub fn emit(phase: Phase, event: Event<'_>, after: &[Mark]) -> Option<Mark> {
 
 /// Runs `body` between the two ends of `event`. A tool gets both ends or neither, and one word that
 /// lasts from the first to the second.
-#[inline]
+#[inline(always)]
 pub fn span<R>(event: Event<'_>, body: impl FnOnce() -> R) -> R {
     #[inline(never)]
-    fn begin(event: Event<'_>) -> tool::Audience {
+    fn begin(event: Event<'_>, audience: &mut Option<tool::Audience>) {
         trace(Phase::Begin, event, &[]);
-        let mut audience = tool::Audience::now();
-        audience.tell(Phase::Begin, &event);
         audience
+            .insert(tool::Audience::now())
+            .tell(Phase::Begin, &event);
     }
     #[inline(never)]
     fn end(event: Event<'_>, audience: &mut tool::Audience) {
@@ -182,7 +187,10 @@ pub fn span<R>(event: Event<'_>, body: impl FnOnce() -> R) -> R {
         trace(Phase::End, event, &[]);
     }
 
-    let mut audience = is_heard().then(|| begin(event));
+    let mut audience = None;
+    if event.is_heard() {
+        begin(event, &mut audience);
+    }
     let result = body();
     if let Some(audience) = &mut audience {
         end(event, audience);
@@ -191,7 +199,7 @@ pub fn span<R>(event: Event<'_>, body: impl FnOnce() -> R) -> R {
 }
 
 /// Publishes a moment.
-#[inline]
+#[inline(always)]
 pub fn instant(event: Event<'_>) {
     emit(Phase::Instant, event, &[]);
 }
@@ -212,7 +220,7 @@ impl Marks {
     /// Publishes `event` after all those collected, and forgets them.
     #[inline]
     pub fn precede(&self, phase: Phase, event: Event<'_>) -> Option<Mark> {
-        if !is_heard() {
+        if !event.is_heard() {
             return None;
         }
         let after = std::mem::take(&mut *locked(&self.0));

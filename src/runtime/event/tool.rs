@@ -5,10 +5,7 @@ use std::{
     cell::Cell,
     sync::{
         OnceLock,
-        atomic::{
-            AtomicUsize,
-            Ordering::{Relaxed, SeqCst},
-        },
+        atomic::{AtomicBool, Ordering::Relaxed},
     },
     thread::LocalKey,
 };
@@ -30,7 +27,7 @@ pub trait Tool: Sync {
 }
 
 static TOOLS: [OnceLock<&dyn Tool>; MOST_TOOLS] = [const { OnceLock::new() }; MOST_TOOLS];
-static COUNT: AtomicUsize = AtomicUsize::new(0);
+static WATCHED: AtomicBool = AtomicBool::new(false);
 
 thread_local! {
     static IN_TOOL: Cell<bool> = const { Cell::new(false) };
@@ -39,13 +36,15 @@ thread_local! {
 
 /// Gives `tool` every later event, for the rest of the process. Each tool subscribes once.
 pub fn subscribe(tool: &'static dyn Tool) {
-    TOOLS[COUNT.fetch_add(1, SeqCst)].get_or_init(|| tool);
+    let has_room = TOOLS.iter().any(|slot| slot.set(tool).is_ok());
+    assert!(has_room, "there are more tool interfaces than places");
+    WATCHED.store(true, Relaxed);
 }
 
 /// Whether any tool has subscribed.
 #[inline]
 pub fn is_watched() -> bool {
-    COUNT.load(Relaxed) != 0
+    WATCHED.load(Relaxed)
 }
 
 fn flagged<R>(flag: &'static LocalKey<Cell<bool>>, body: impl FnOnce() -> R) -> R {
@@ -70,20 +69,31 @@ pub fn unwatched<R>(body: impl FnOnce() -> R) -> R {
     flagged(&UNWATCHED, body)
 }
 
-/// The tools of one moment, each with its word.
-pub(super) struct Audience([Option<(&'static dyn Tool, u64)>; MOST_TOOLS]);
+/// The tools of one moment, which are the first `count`, and their words.
+pub(super) struct Audience {
+    count: usize,
+    words: [u64; MOST_TOOLS],
+}
 
 impl Audience {
+    #[inline]
     pub fn now() -> Self {
-        if !is_watched() || UNWATCHED.get() {
-            return Self([None; MOST_TOOLS]);
+        let is_told = is_watched() && !UNWATCHED.get();
+        let tools = || TOOLS.iter().take_while(|slot| slot.get().is_some()).count();
+        Self {
+            count: if is_told { tools() } else { 0 },
+            words: [0; MOST_TOOLS],
         }
-        Self(TOOLS.each_ref().map(|slot| Some((*slot.get()?, 0))))
     }
 
+    #[inline]
     pub fn tell(&mut self, phase: Phase, event: &Event<'_>) {
-        for (tool, word) in self.0.iter_mut().flatten() {
-            as_tool(|| tool.notify(phase, event, word));
+        for index in 0..self.count {
+            as_tool(|| {
+                TOOLS[index]
+                    .wait()
+                    .notify(phase, event, &mut self.words[index])
+            });
         }
     }
 }
