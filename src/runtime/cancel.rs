@@ -51,8 +51,7 @@ pub fn point(construct: Construct) -> bool {
         return false;
     }
     let team = here().team;
-    // Programs loop on this until another thread cancels.
-    host().poll();
+    host().point();
     match construct {
         Construct::Parallel => team.cancelled.load(Acquire),
         Construct::Worksharing => team.work.cancelled.load(Acquire),
