@@ -15,14 +15,15 @@ const DEJAWARP: &str = env!("CARGO_BIN_EXE_dejawarp");
 const SOURCE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/benches/openmp/constructs.c");
 
 /// The cases of `constructs.c` that both runtimes can run, and how many constructs a run has.
+/// libgomp is slow at `stencil` and `readers`, so their runs are short.
 const COMPARED: [(&str, u64); 9] = [
     ("chain", 200_000),
-    ("stencil", 200_000),
+    ("stencil", 20_000),
     ("scattered", 200_000),
-    ("readers", 200_000),
+    ("readers", 5_000),
     ("tree", 200_000),
-    ("parallel", 10_000),
-    ("barrier", 10_000),
+    ("parallel", 3_000),
+    ("barrier", 3_000),
     ("chunk", 1_000_000),
     ("critical", 1_000_000),
 ];
@@ -75,8 +76,14 @@ impl Bench<'_> {
             usage
         };
         ensure!(status == 0, "{command:?} failed");
+        let cpu = [usage.ru_utime, usage.ru_stime].map(|t| t.tv_sec * 1_000_000 + t.tv_usec);
+        // The simulator runs one thread at a time, so CPU time is its time on an idle machine.
+        let nanos = match side.simulated {
+            true => (cpu[0] + cpu[1]) as f64 * 1e3,
+            false => start.elapsed().as_nanos() as f64,
+        };
         Ok(Cost {
-            nanos: start.elapsed().as_nanos() as f64,
+            nanos,
             peak_kib: usage.ru_maxrss,
         })
     }

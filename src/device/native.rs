@@ -1,6 +1,7 @@
 //! The host as it is: the kernel schedules the threads, and nothing is chosen or traced.
 
 use std::{
+    cell::Cell,
     fs, hint, mem, ptr,
     sync::{
         OnceLock,
@@ -24,6 +25,16 @@ const USUAL_LOOKS: u32 = 3000;
 /// For when the thread that is waited for may need this one's CPU.
 const FEW_LOOKS: u32 = 8;
 
+const ENDLESS: u32 = u32::MAX;
+/// After this many misses a thread watches for the full time again, in case the load has gone.
+const RETRY_AFTER: u32 = 256;
+
+thread_local! {
+    /// How often lately watching was in vain. Each time cuts the next watch to a quarter, because
+    /// on a busy machine the thread that is waited for may have no CPU.
+    static MISSES: Cell<u32> = const { Cell::new(0) };
+}
+
 pub struct Native;
 
 impl Host for Native {
@@ -38,14 +49,24 @@ impl Host for Native {
     }
 
     fn linger(&self, ready: &dyn Fn() -> bool) -> bool {
-        for look in 0..LOOKS.load(Relaxed) {
-            if ready() {
-                return true;
-            }
+        if ready() {
+            return true;
+        }
+        let (most, misses) = (LOOKS.load(Relaxed), MISSES.get());
+        let looks = match misses % RETRY_AFTER {
+            _ if most == ENDLESS => most,
+            misses => most.checked_shr(2 * misses).unwrap_or(0).max(FEW_LOOKS),
+        };
+        let found = (0..looks).any(|look| {
             // Each look takes a cache line from a thread that is at work, so they grow rarer.
             (0..=look.min(15)).for_each(|_| hint::spin_loop());
-        }
-        ready()
+            ready()
+        });
+        MISSES.set(match found {
+            true => (misses % RETRY_AFTER).min(5).saturating_sub(1),
+            false => misses.wrapping_add(1),
+        });
+        found
     }
 
     fn wake(&self, parker: &Parker) {
@@ -119,7 +140,7 @@ impl Host for Native {
     fn expect_load(&self, threads: usize, active_wait: Option<bool>) {
         let looks = match active_wait {
             _ if threads > self.cpus().len() => FEW_LOOKS,
-            Some(true) => u32::MAX,
+            Some(true) => ENDLESS,
             Some(false) => FEW_LOOKS,
             None => USUAL_LOOKS,
         };
