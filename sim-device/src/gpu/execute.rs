@@ -72,6 +72,7 @@ impl Gpu {
                     .memory
                     .writable_bytes(to, len)
                     .ok_or_else(|| stale(queue, "fills"))?;
+                self.memory.expect_dense(to, len);
                 // SAFETY: the range is within a live allocation, and nothing else runs now.
                 fill(
                     unsafe { slice::from_raw_parts_mut(bytes, len as usize) },
@@ -121,6 +122,7 @@ impl Gpu {
         } else {
             "copies from"
         };
+        self.memory.expect_dense(copy.to, copy.len);
         transfer(run, to, from, len).ok_or_else(|| stale(queue, verb))?;
         if !Memory::is_device_address(copy.to) {
             // SAFETY: the bytes have just been written.

@@ -65,6 +65,23 @@ impl Backing {
         Some(Self::Mapped(pages.into()))
     }
 
+    /// Says that all of this range is about to be written. Huge pages then cost no more memory than small
+    /// ones, and spare a kernel that strides through the range most of its misses in the TLB.
+    pub fn expect_dense(&self, range: Range<usize>) {
+        const HUGE_PAGE: usize = 2 << 20;
+        let Self::Private(bytes, layout) = self else {
+            return;
+        };
+        let base = bytes.addr().get();
+        let start = (base + range.start).next_multiple_of(HUGE_PAGE);
+        let end = (base + range.end.min(layout.size())) / HUGE_PAGE * HUGE_PAGE;
+        if start < end {
+            // SAFETY: the pages are this allocation's, and the advice changes none of their bytes. A
+            // kernel without huge pages refuses it, which does no harm.
+            unsafe { libc::madvise(start as *mut _, end - start, libc::MADV_HUGEPAGE) };
+        }
+    }
+
     pub fn bytes(&self) -> *mut u8 {
         match self {
             Self::Private(bytes, _) => bytes.as_ptr(),

@@ -269,6 +269,14 @@ impl Memory {
         self.bytes(address, len)
     }
 
+    /// Says that a copy or a fill is about to write this whole range.
+    pub(crate) fn expect_dense(&self, address: u64, len: u64) {
+        if let Some((allocation, backing)) = self.entry(address) {
+            let offset = (address - allocation.start) as usize;
+            backing.expect_dense(offset..offset.saturating_add(len as usize));
+        }
+    }
+
     /// What a kernel on `gpu` may touch around `address`.
     pub fn region(&self, gpu: u32, address: u64) -> Option<Region> {
         let (allocation, backing) = self.entry(address)?;
