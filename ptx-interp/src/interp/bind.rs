@@ -32,10 +32,13 @@ unsafe impl Sync for Code {}
 impl Code {
     /// With `vectors`, it uses the host's vector instructions if there are any.
     pub fn new(function: Function, vectors: bool) -> Code {
-        let mut heads = vec![HeadSlot::EMPTY; function.layout.slots as usize];
+        let mut heads = vec![HeadSlot::EMPTY; function.layout.slots() as usize];
         // Writing all lanes of a register never touches its row.
         let file = File::new(&mut heads, &mut Vec::new());
-        for reg in function.layout.registers() {
+        for reg in [true, false]
+            .into_iter()
+            .flat_map(|fixed| function.layout.registers(fixed))
+        {
             file.write_uniform(reg, ALL_LANES, 0);
         }
         for &(reg, constant) in &function.constants {
@@ -108,7 +111,7 @@ fn step(ops: &[Op], pc: usize, vectors: bool) -> Step {
             (memory.offset, 0, memory.space)
         }
         Kind::Branch { target, .. } => {
-            let skips = op.ordinal as i32 + 1 - ops[target as usize].ordinal as i32;
+            let skips = op.ordinal as i32 + 1 - ops[target as usize].first_ordinal() as i32;
             (u64::from(target).wrapping_sub(pc as u64), skips, None)
         }
         _ => (0, 0, None),
@@ -129,7 +132,7 @@ fn step(ops: &[Op], pc: usize, vectors: bool) -> Step {
             0
         },
         skips,
-        ordinal: op.ordinal,
+        first_ordinal: op.first_ordinal(),
         space,
     }
 }
@@ -152,7 +155,7 @@ fn portable_handler(op: &Op, pc: usize) -> Handler {
             (Opcode::Xor, Type::Pred) => logic::<{ Opcode::Xor as u8 }>,
             _ => portable::compute,
         },
-        Kind::Special(which) => special::handler(which),
+        Kind::Special(which) => special::handler(which, op.dst[0].class),
         Kind::InSpace(_) => portable::in_space,
         Kind::Load(_) | Kind::Store(_) | Kind::Atomic(..) => portable::access,
         Kind::Fence => portable::fence,

@@ -68,8 +68,8 @@ fn assertion_text(
             .map(|bytes| String::from_utf8_lossy(&bytes).into_owned())
     };
     let (condition, file, function) = (string(condition)?, string(file)?, string(function)?);
-    let [block, thread] =
-        [machine.place.index, machine.place.thread(lane)].map(|[x, y, z]| format!("[{x},{y},{z}]"));
+    let [block, thread] = [machine.place.block.index, machine.place.thread(lane)]
+        .map(|[x, y, z]| format!("[{x},{y},{z}]"));
     Ok(format!(
         "{file}:{}: {function}: block: {block}, thread: {thread} Assertion `{condition}` failed.",
         line as u32

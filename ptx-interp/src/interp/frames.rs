@@ -129,13 +129,13 @@ impl Frames {
             let frame = &self[caller.frame()];
             (
                 frame.local_top,
-                frame.stack_slots + layout.slots + CALL_SLOTS,
+                frame.stack_slots + layout.slots() + CALL_SLOTS,
             )
         });
         let local_base = below.next_multiple_of(code.function.local_align);
         let local_top = local_base + code.function.local_bytes;
         // One call fits, however large its function is.
-        let nested = stack_slots > layout.slots + CALL_SLOTS;
+        let nested = stack_slots > layout.slots() + CALL_SLOTS;
         if local_top > MAX_LOCAL_BYTES || (nested && stack_slots > MAX_STACK_SLOTS) {
             return None;
         }
@@ -181,6 +181,19 @@ impl Frames {
         Some(Point::new(id, 0))
     }
 
+    /// Starts the outermost call again after it has ended. Its fixed registers keep their values, so
+    /// the operation that this returns is the one after the set-up.
+    #[inline]
+    pub fn reenter(&mut self, code: &Code, lanes: u32) -> Point {
+        self.free.clear();
+        self.used = 1;
+        let (frame, slots) = (&mut self.all[0], code.function.layout.variable_slots());
+        frame.lanes = lanes;
+        frame.heads[slots.clone()].copy_from_slice(&code.heads[slots]);
+        frame.file = File::new(&mut frame.heads, &mut frame.rows);
+        Point::new(FrameId(0), code.function.entry)
+    }
+
     /// These lanes are done with a frame. Returns the call that made it.
     pub fn leave(&mut self, id: FrameId, lanes: u32) -> Option<Point> {
         let frame = &mut self.all[id.0 as usize];
@@ -199,7 +212,7 @@ impl Frames {
             .filter(|(_, frame)| frame.lanes != 0)
         {
             (id, frame.function, frame.caller, frame.lanes).hash(&mut hasher);
-            for reg in frame.layout.registers() {
+            for reg in frame.layout.registers(false) {
                 if reg.class == Class::Pred {
                     hasher.write_u32(frame.file.predicate(reg.into()) & frame.lanes);
                 } else if let Some(value) = frame.file.uniform(reg, frame.lanes) {

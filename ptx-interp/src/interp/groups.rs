@@ -46,13 +46,15 @@ pub(super) struct Groups {
 }
 
 impl Groups {
+    #[inline(always)]
     pub fn start(&mut self, group: Group) {
         self.ready.clear();
         self.blocked.clear();
         self.joins.clear();
         (self.alive, self.suspicion, self.turns, self.checkpoint) = (group.lanes, 0, 0, 0);
-        self.ready
-            .extend(Some(group).filter(|group| group.lanes != 0));
+        if group.lanes != 0 {
+            self.ready.push(group);
+        }
     }
 
     fn innermost_join(&self, lanes: u32) -> Option<usize> {
@@ -119,6 +121,7 @@ impl Groups {
         }
     }
 
+    #[inline]
     pub fn exit(&mut self, lanes: u32) {
         self.alive &= !lanes;
         for index in (0..self.joins.len()).rev() {
@@ -148,6 +151,7 @@ impl Groups {
     }
 
     /// Whether lanes that could run are not running.
+    #[inline]
     pub fn is_divided(&self) -> bool {
         self.ready.len() > 1 || self.joins.iter().any(|join| join.arrived != 0)
     }

@@ -33,7 +33,7 @@ pub(super) struct Step {
     pub flip: u32,
     /// What a taken branch adds to [`Machine::skipped`].
     pub skips: i32,
-    pub ordinal: u32,
+    pub first_ordinal: u32,
     pub space: Option<Space>,
 }
 
@@ -139,46 +139,17 @@ impl Turn {
     }
 }
 
-/// A [`Block`] without its memory.
+/// Where a warp is. Only [`Memories`] may use the block's shared memory.
 #[derive(Clone, Copy)]
-pub(super) struct Place {
-    pub grid: [u32; 3],
-    pub size: [u32; 3],
-    pub index: [u32; 3],
-    pub multiprocessor: u32,
-    pub multiprocessors: u32,
-    pub launch: u64,
+pub(super) struct Place<'a> {
+    pub block: &'a Block<'a>,
     pub warp: u32,
     pub static_shared: u32,
 }
 
-impl Place {
-    pub fn new(block: &Block<'_>, warp: u32, static_shared: u32) -> Place {
-        let &Block {
-            grid,
-            size,
-            index,
-            multiprocessor,
-            multiprocessors,
-            launch,
-            ..
-        } = block;
-        Place {
-            grid,
-            size,
-            index,
-            multiprocessor,
-            multiprocessors,
-            launch,
-            warp,
-            static_shared,
-        }
-    }
-}
-
 pub(super) struct Machine<'a> {
     pub memory: Memories<'a>,
-    pub place: Place,
+    pub place: Place<'a>,
     /// The lanes that have not exited.
     pub alive: u32,
     /// What is left of the quantum.
@@ -207,7 +178,7 @@ impl Machine<'_> {
     }
 
     pub fn executed_before(&self, at: Cursor) -> u64 {
-        self.skipped.wrapping_add(at.ordinal.into())
+        self.skipped.wrapping_add(at.op().ordinal.into())
     }
 
     pub fn device(&mut self) -> &mut dyn Device {

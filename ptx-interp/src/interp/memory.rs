@@ -85,11 +85,12 @@ pub(super) fn resolve(space: Option<Space>, address: u64) -> (Space, u64) {
 }
 
 impl<'a> Memories<'a> {
+    /// The block must outlive the result, and nothing else may use its shared memory meanwhile.
     #[inline(always)]
     pub fn new(
         device: &'a mut dyn Device,
         placed: &'a Placed,
-        block: &'a mut Block<'_>,
+        block: &mut Block<'_>,
         local: &'a mut Vec<Row>,
         regions: &'a mut Regions,
     ) -> Self {
@@ -146,14 +147,15 @@ impl<'a> Memories<'a> {
 
     #[inline(always)]
     pub fn region(&mut self, space: Option<Space>, address: u64) -> Option<Region> {
-        self.known_region(space, address)
-            .copied()
-            .or_else(|| self.look_up(space, address))
+        match self.known_region(space, address) {
+            Some(&region) => Some(region),
+            None => self.look_up(space, address).copied(),
+        }
     }
 
     /// Asks the device about an address that is in no known region.
     #[inline(never)]
-    fn look_up(&mut self, space: Option<Space>, address: u64) -> Option<Region> {
+    fn look_up(&mut self, space: Option<Space>, address: u64) -> Option<&Region> {
         if !matches!(resolve(space, address).0, Space::Global | Space::Const) || address >= WINDOWS
         {
             return None;
@@ -162,9 +164,10 @@ impl<'a> Memories<'a> {
             .device
             .region(address)
             .filter(|region| region.contains(address))?;
-        self.regions.cached[self.regions.lookups % CACHED_REGIONS] = region;
+        let cached = &mut self.regions.cached[self.regions.lookups % CACHED_REGIONS];
+        *cached = region;
         self.regions.lookups += 1;
-        Some(region)
+        Some(cached)
     }
 
     pub fn free(&mut self, address: u64) -> bool {

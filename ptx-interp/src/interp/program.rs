@@ -62,7 +62,7 @@ pub struct Program {
     pub(super) serial: u64,
     pub(super) placed: Placed,
     functions: Box<[Lazy]>,
-    vectors: bool,
+    tuned: bool,
 }
 
 impl std::fmt::Debug for Program {
@@ -79,7 +79,7 @@ impl Linked {
 }
 
 impl Program {
-    fn new(placed: Placed, vectors: bool) -> Program {
+    fn new(placed: Placed, tuned: bool) -> Program {
         static SERIAL: AtomicU64 = AtomicU64::new(1);
         let functions = placed
             .linked
@@ -90,11 +90,11 @@ impl Program {
             serial: SERIAL.fetch_add(1, Ordering::Relaxed),
             placed,
             functions,
-            vectors,
+            tuned,
         }
     }
 
-    /// The same program, run as on a host that has no vector instructions. Only its speed differs.
+    /// The same program, run as it is written and with no vector instructions. Only its speed differs.
     pub fn portable(self) -> Program {
         Program::new(self.placed, false)
     }
@@ -190,8 +190,13 @@ impl Program {
                     undefined(module.source().word(header.name)),
                 )
             };
-            let function = ir::lower(&self.placed, id, header.body.ok_or_else(missing)?)?;
-            Ok(Box::new(Code::new(function, self.vectors)))
+            let function = ir::lower(
+                &self.placed,
+                id,
+                header.body.ok_or_else(missing)?,
+                self.tuned,
+            )?;
+            Ok(Box::new(Code::new(function, self.tuned)))
         });
         code.as_deref().map_err(|error| &**error)
     }

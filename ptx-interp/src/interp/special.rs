@@ -3,16 +3,16 @@
 use super::machine::{Cursor, Handler, Machine, Next, Place};
 use super::registers::{Affine, File};
 use crate::ir::{Kind, Op, Reg, Special};
-use crate::types::LANES;
+use crate::types::{Class, LANES};
 
 /// `%nwarpid` on sm_80.
 const WARPS_PER_MULTIPROCESSOR: u32 = 64;
 
-impl Place {
+impl Place<'_> {
     /// `%tid` of a lane.
     #[inline(always)]
     pub fn thread(&self, lane: usize) -> [u32; 3] {
-        let [width, height, _] = self.size;
+        let [width, height, _] = self.block.size;
         let flat = self.warp * LANES as u32 + lane as u32;
         if flat < width {
             return [flat, 0, 0];
@@ -26,28 +26,30 @@ impl Place {
     }
 }
 
-/// Every kernel starts by reading its indices, so each of those has a handler of its own.
-pub(super) fn handler(special: Special) -> Handler {
-    macro_rules! by_axis {
-        ($($register:ident)*) => {
-            match special {
-                $(Special::$register(0) => fixed!(Special::$register(0)),
-                Special::$register(1) => fixed!(Special::$register(1)),)*
-                _ => any,
-            }
-        };
+/// Every warp starts by reading its block's index, so that has handlers of its own.
+pub(super) fn handler(special: Special, class: Class) -> Handler {
+    match (special, class) {
+        (Special::Block(0), Class::Narrow) => block_index::<0>,
+        (Special::Block(1), Class::Narrow) => block_index::<1>,
+        _ => any,
     }
-    macro_rules! fixed {
-        ($special:expr) => {
-            |machine: &mut Machine<'_>, at: Cursor, file: File, lanes: u32| {
-                read(machine, at, $special, at.op().dst[0], file, lanes);
-                at.proceed(machine, file, lanes)
-            }
-        };
-    }
-    by_axis!(Thread BlockSize Block)
 }
 
+fn block_index<const AXIS: usize>(
+    machine: &mut Machine<'_>,
+    at: Cursor,
+    file: File,
+    lanes: u32,
+) -> Next {
+    if file.pending(at.dst) & !lanes != 0 {
+        return any(machine, at, file, lanes);
+    }
+    let index = machine.place.block.index[AXIS];
+    file.set_head::<u32>(at.dst, lanes, Affine::uniform(index.into()));
+    at.proceed(machine, file, lanes)
+}
+
+#[inline(never)]
 fn any(machine: &mut Machine<'_>, at: Cursor, file: File, lanes: u32) -> Next {
     if let op @ &Op {
         kind: Kind::Special(special),
@@ -66,14 +68,14 @@ fn read(machine: &mut Machine<'_>, at: Cursor, special: Special, dst: Reg, file:
         Special::Thread(axis) => return thread(place, axis, dst, file, lanes),
         Special::Lane => return file.write_affine(dst, lanes, Affine { base: 0, stride: 1 }),
         Special::LaneMask(parts) => return lane_masks(parts, dst, file, lanes),
-        Special::BlockSize(axis) => place.size[axis].into(),
-        Special::Block(axis) => place.index[axis].into(),
-        Special::GridSize(axis) => place.grid[axis].into(),
+        Special::BlockSize(axis) => place.block.size[axis].into(),
+        Special::Block(axis) => place.block.index[axis].into(),
+        Special::GridSize(axis) => place.block.grid[axis].into(),
         Special::Warp => place.warp.into(),
         Special::Warps => WARPS_PER_MULTIPROCESSOR.into(),
-        Special::Multiprocessor => place.multiprocessor.into(),
-        Special::Multiprocessors => place.multiprocessors.into(),
-        Special::Launch => place.launch,
+        Special::Multiprocessor => place.block.multiprocessor.into(),
+        Special::Multiprocessors => place.block.multiprocessors.into(),
+        Special::Launch => place.block.launch,
         Special::DynamicShared => machine
             .memory
             .shared_bytes()
@@ -89,10 +91,10 @@ fn read(machine: &mut Machine<'_>, at: Cursor, special: Special, dst: Reg, file:
 }
 
 #[inline(always)]
-fn thread(place: &Place, axis: usize, dst: Reg, file: File, lanes: u32) {
+fn thread(place: &Place<'_>, axis: usize, dst: Reg, file: File, lanes: u32) {
     let first = place.thread(0);
     let last_lane = LANES as u32 - 1 - lanes.leading_zeros();
-    if first[0] + last_lane < place.size[0] {
+    if first[0] + last_lane < place.block.size[0] {
         file.write_affine(
             dst,
             lanes,
@@ -108,7 +110,7 @@ fn thread(place: &Place, axis: usize, dst: Reg, file: File, lanes: u32) {
 
 #[inline(never)]
 fn thread_across_rows(
-    place: &Place,
+    place: &Place<'_>,
     mut thread: [u32; 3],
     axis: usize,
     dst: Reg,
@@ -119,7 +121,7 @@ fn thread_across_rows(
     let mut rest = &mut values[..];
     while !rest.is_empty() {
         let row;
-        (row, rest) = rest.split_at_mut(rest.len().min((place.size[0] - thread[0]) as usize));
+        (row, rest) = rest.split_at_mut(rest.len().min((place.block.size[0] - thread[0]) as usize));
         let along = Affine {
             base: thread[axis].into(),
             stride: (axis == 0).into(),
@@ -127,7 +129,7 @@ fn thread_across_rows(
         for (lane, value) in row.iter_mut().enumerate() {
             *value = along.at(lane);
         }
-        thread = if thread[1] + 1 < place.size[1] {
+        thread = if thread[1] + 1 < place.block.size[1] {
             [0, thread[1] + 1, thread[2]]
         } else {
             [0, 0, thread[2] + 1]

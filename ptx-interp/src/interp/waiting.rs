@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 
 use super::collective::{Party, exchange};
-use super::frames::Frames;
+use super::frames::{Frames, Point};
 use super::groups::{Group, Groups};
 use super::interface::{Arrival, Fault, FaultKind, Stop};
 use super::machine::Cursor;
@@ -28,6 +28,16 @@ impl Halt {
     }
 }
 
+/// A group at a barrier, with the values of its operands.
+#[derive(Clone, Copy)]
+pub(super) struct AtBarrier<'p> {
+    pub at: Point,
+    pub party: Party<'p>,
+    pub barrier: Barrier,
+    pub id: u64,
+    pub threads: u64,
+}
+
 /// Where the lanes of a warp are.
 #[derive(Default)]
 pub(super) struct Lanes {
@@ -40,6 +50,7 @@ pub(super) fn lowest(lanes: u32) -> usize {
 }
 
 impl Lanes {
+    #[cold]
     pub fn fault(&self, group: Group, lane: usize, kind: FaultKind) -> Halt {
         let fault = Fault {
             kind,
@@ -139,11 +150,13 @@ impl Lanes {
 
     /// The barrier that all lanes wait at has completed.
     #[inline(always)]
-    pub fn pass_barrier(&mut self, program: &Program, reduced: u32) {
-        for &group in &self.groups.blocked {
-            let Party { op, file, lanes } = self.party(program, group);
-            if let Some(&dst) = op.dst.first() {
-                file.write_uniform(dst, lanes, reduced.into());
+    pub fn pass_barrier(&mut self, program: &Program, reduced: Option<u32>) {
+        if let Some(reduced) = reduced {
+            for &group in &self.groups.blocked {
+                let Party { op, file, lanes } = self.party(program, group);
+                if let Some(&dst) = op.dst.first() {
+                    file.write_uniform(dst, lanes, reduced.into());
+                }
             }
         }
         if let [group] = self.groups.blocked[..] {
@@ -200,7 +213,7 @@ impl Lanes {
     }
 
     /// What the warp reports after [`Halt::Barrier`].
-    #[inline(always)]
+    #[inline(never)]
     pub fn arrival(&self, program: &Program) -> Arrival {
         let mut arrival = self.group_arrival(program, self.groups.blocked[0]);
         for &group in &self.groups.blocked[1..] {
@@ -212,16 +225,27 @@ impl Lanes {
         }
     }
 
-    #[inline(always)]
     fn group_arrival(&self, program: &Program, group: Group) -> Arrival {
-        let Party { op, file, lanes } = self.party(program, group);
+        let party @ Party { op, file, lanes } = self.party(program, group);
         let Kind::Barrier(barrier) = op.kind else {
             unreachable!("this group is at a barrier")
         };
-        let operand = |index: usize| file.get(op.src[index], lowest(lanes)) as u32;
+        let [id, threads] = [0, 1].map(|index| file.get(op.src[index], lowest(lanes)));
+        self.arrival_of(AtBarrier {
+            at: group.at,
+            party,
+            barrier,
+            id,
+            threads,
+        })
+    }
+
+    #[inline(always)]
+    pub fn arrival_of(&self, met: AtBarrier<'_>) -> Arrival {
+        let (Party { op, file, lanes }, barrier) = (met.party, met.barrier);
         Arrival {
-            id: operand(0),
-            threads: barrier.counted.then(|| operand(1)),
+            id: met.id as u32,
+            threads: barrier.counted.then_some(met.threads as u32),
             waits: barrier.waits,
             reduction: barrier.reduction,
             lanes,
@@ -229,7 +253,7 @@ impl Lanes {
                 .src
                 .get(2)
                 .map_or(0, |&vote| file.predicate(vote.into()) & lanes),
-            site: self.frames.site(group.at),
+            site: self.frames.site(met.at),
         }
     }
 

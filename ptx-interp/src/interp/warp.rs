@@ -6,13 +6,14 @@ use rustc_hash::FxHasher;
 
 use super::builtins::Builtin;
 use super::collective::Party;
+use super::frames::Point;
 use super::groups::Group;
-use super::interface::{Block, Device, FaultKind, Quantum, Site, Stop};
+use super::interface::{Arrival, Block, Device, FaultKind, Quantum, Site, Stop};
 use super::machine::{Cursor, Machine, Pause, Place, Turn};
 use super::memory::{Memories, Regions};
-use super::program::{Kernel, Program, SharedLayout};
+use super::program::{Kernel, Program};
 use super::registers::Row;
-use super::waiting::{Halt, Lanes, lowest};
+use super::waiting::{AtBarrier, Halt, Lanes, lowest};
 use crate::error::Error;
 use crate::ir::{Kind, Op};
 use crate::link::FunctionId;
@@ -24,6 +25,9 @@ pub struct Warp {
     /// The program's serial number and the kernel, unless the warp has not started or cannot go on.
     running: Option<(u64, FunctionId)>,
     index: u32,
+    /// The lanes that it started with.
+    threads: u32,
+    static_shared: u32,
     lanes: Lanes,
     local: Vec<Row>,
     regions: Regions,
@@ -31,6 +35,8 @@ pub struct Warp {
     executed: u64,
     /// The result of a barrier that has completed.
     reduced: Option<u32>,
+    /// Whether the latest barrier has a use for its result.
+    reduces: bool,
 }
 
 impl std::fmt::Debug for Warp {
@@ -58,19 +64,40 @@ impl Warp {
     ) -> Result<(), Error> {
         let code = program.code(kernel.id).map_err(Error::clone)?;
         self.lanes.frames.clear();
-        let at = (self.lanes.frames.enter(
-            kernel.id,
-            code,
-            program.shared_layout(kernel.id),
-            None,
-            lanes,
-        ))
+        let shared = program.shared_layout(kernel.id);
+        let at = (self
+            .lanes
+            .frames
+            .enter(kernel.id, code, shared, None, lanes))
         .expect("one function alone never overflows the stack");
+        (self.running, self.index) = (Some((program.serial, kernel.id)), warp_in_block);
+        (self.threads, self.static_shared) = (lanes, shared.bytes);
+        self.begin(at);
+        Ok(())
+    }
+
+    /// Starts a warp that has exited again, as the same warp of another block of the same launch. That is
+    /// faster than [`start`](Warp::start): it keeps what it worked out from the parameters, from the
+    /// launch's shape and from its threads' indices.
+    ///
+    /// # Panics
+    ///
+    /// If the warp has not run a kernel of `program` to its end.
+    pub fn restart(&mut self, program: &Program) {
+        let code = (self.running)
+            .filter(|&(serial, _)| serial == program.serial && self.lanes.groups.alive == 0)
+            .and_then(|(_, kernel)| program.code(kernel).ok())
+            .expect("a warp restarts only a kernel that it has finished");
+        let at = self.lanes.frames.reenter(code, self.threads);
+        self.begin(at);
+    }
+
+    #[inline(always)]
+    fn begin(&mut self, at: Point) {
+        let lanes = self.threads;
         self.lanes.groups.start(Group { lanes, at });
         self.local.clear();
-        (self.running, self.index) = (Some((program.serial, kernel.id)), warp_in_block);
         (self.turn, self.executed, self.reduced) = (Turn::default(), 0, None);
-        Ok(())
     }
 
     /// Runs until the warp must yield. After a fault or an error it counts as exited.
@@ -93,11 +120,10 @@ impl Warp {
             "a warp runs only the program that it was started with"
         );
         if let Some(reduced) = self.reduced.take() {
-            self.lanes.pass_barrier(program, reduced);
+            self.lanes
+                .pass_barrier(program, self.reduces.then_some(reduced));
         }
-        let shared = program.shared_layout(kernel);
         let machine = &mut Machine {
-            place: Place::new(block, self.index, shared.bytes),
             memory: Memories::new(
                 device,
                 &program.placed,
@@ -105,6 +131,11 @@ impl Warp {
                 &mut self.local,
                 &mut self.regions,
             ),
+            place: Place {
+                block,
+                warp: self.index,
+                static_shared: self.static_shared,
+            },
             alive: 0,
             back_edges: quantum.back_edges.max(1),
             sync_points: if quantum.sync_points == u32::MAX {
@@ -118,8 +149,9 @@ impl Warp {
         };
         let mut run = Run {
             program,
-            shared,
+            kernel,
             machine,
+            met: None,
             lanes: &mut self.lanes,
             executed: &mut self.executed,
         };
@@ -130,15 +162,21 @@ impl Warp {
         };
         self.turn = run.machine.turn;
         // Building the result here, in place, makes a barrier much cheaper than passing it up would.
-        let arrival = match halt {
-            Halt::Quantum => return Stop::Quantum,
-            Halt::Exited => return Stop::Exited,
-            Halt::Barrier => self.lanes.arrival(program),
-            Halt::Failed(stop) => {
+        match (halt, run.met) {
+            (Halt::Quantum, _) => Stop::Quantum,
+            (Halt::Exited, _) => Stop::Exited,
+            (Halt::Barrier, Some(met)) => self.stop_at(self.lanes.arrival_of(met)),
+            (Halt::Barrier, None) => self.stop_at(self.lanes.arrival(program)),
+            (Halt::Failed(stop), _) => {
                 self.running = None;
-                return *stop;
+                *stop
             }
-        };
+        }
+    }
+
+    #[inline(always)]
+    fn stop_at(&mut self, arrival: Arrival) -> Stop {
+        self.reduces = arrival.reduction.is_some();
         if !arrival.waits {
             self.reduced = Some(0);
         }
@@ -146,6 +184,7 @@ impl Warp {
     }
 
     /// The barrier that the warp waits at has completed. `reduced` is the result for `bar.red`.
+    #[inline]
     pub fn release(&mut self, reduced: u32) {
         let groups = &self.lanes.groups;
         if groups.ready.is_empty() && !groups.is_divided() {
@@ -185,15 +224,17 @@ fn fingerprint(lanes: &Lanes, local: &[Row], mut hasher: &mut dyn Hasher) {
 }
 
 /// One call of [`Warp::run`].
-struct Run<'a, 'm> {
-    program: &'a Program,
-    shared: &'a SharedLayout,
+struct Run<'a, 'm, 'p> {
+    program: &'p Program,
+    kernel: FunctionId,
     machine: &'a mut Machine<'m>,
     lanes: &'a mut Lanes,
     executed: &'a mut u64,
+    /// The barrier that the warp has reached, if it did so as one group.
+    met: Option<AtBarrier<'p>>,
 }
 
-impl Run<'_, '_> {
+impl<'p> Run<'_, '_, 'p> {
     /// Runs one group for as long as it stays as it is.
     #[inline(always)]
     fn advance(&mut self) -> Result<(), Halt> {
@@ -219,7 +260,7 @@ impl Run<'_, '_> {
         let meeting = meeting.map(|point| Cursor::new(steps, point.pc()));
         let mut at = Cursor::new(steps, group.at.pc());
         (machine.alive, machine.memory.local_top) = (groups.alive, frame.local_top);
-        machine.skipped = self.executed.wrapping_sub(at.ordinal.into());
+        machine.skipped = self.executed.wrapping_sub(at.first_ordinal.into());
 
         while Some(at) != meeting {
             match at.run(machine, file, group.lanes) {
@@ -233,6 +274,7 @@ impl Run<'_, '_> {
         group.at = group.at.at(at.pc(steps));
         match pause {
             Pause::Before => {
+                *self.executed = machine.skipped.wrapping_add(at.first_ordinal.into());
                 groups.go(group);
                 Ok(())
             }
@@ -268,7 +310,7 @@ impl Run<'_, '_> {
     fn control(
         &mut self,
         group: Group,
-        party @ Party { op, file, lanes }: Party<'_>,
+        party @ Party { op, file, lanes }: Party<'p>,
     ) -> Result<(), Halt> {
         match &op.kind {
             &Kind::Branch { target, join } => {
@@ -282,20 +324,7 @@ impl Run<'_, '_> {
                     &[(taken, target), (lanes & !taken, group.at.pc() + 1)],
                 );
             }
-            Kind::Table { targets, join } => {
-                let mut parts = Vec::new();
-                for (same, target) in partition(lanes, |lane| {
-                    targets.get(file.get(op.src[0], lane) as usize)
-                }) {
-                    parts.push((
-                        same,
-                        *target.ok_or_else(|| {
-                            self.lanes.fault(group, lowest(same), FaultKind::Trap)
-                        })?,
-                    ));
-                }
-                self.part(group, *join, &parts);
-            }
+            Kind::Table { targets, join } => self.branch_by_table(group, party, targets, *join)?,
             &Kind::Call(Some(callee)) => {
                 self.machine.count_back_edge();
                 self.call(group, callee, party, op.src.len())?;
@@ -303,18 +332,24 @@ impl Run<'_, '_> {
             Kind::Call(None) => self.call_indirectly(group, party)?,
             Kind::Return => self.ret(group, party),
             Kind::Exit => self.exit(group),
-            Kind::Barrier(_) => {
-                if op.src[..2]
-                    .iter()
-                    .any(|&reg| file.common(reg, lanes).is_none())
-                {
+            &Kind::Barrier(barrier) => {
+                let (Some(id), Some(threads)) =
+                    (file.common(op.src[0], lanes), file.common(op.src[1], lanes))
+                else {
                     return Err(self.lanes.misuse(
                         group,
                         "the lanes of a warp give this barrier different ids or counts".into(),
                     ));
-                }
+                };
                 self.lanes.groups.blocked.push(group);
                 if lanes == self.lanes.groups.alive {
+                    self.met = Some(AtBarrier {
+                        at: group.at,
+                        party,
+                        barrier,
+                        id,
+                        threads,
+                    });
                     return Err(Halt::Barrier);
                 }
             }
@@ -330,6 +365,7 @@ impl Run<'_, '_> {
         Ok(())
     }
 
+    #[cold]
     fn undefined(&self, group: Group, name: &str) -> Halt {
         Halt::error(
             self.program
@@ -353,6 +389,25 @@ impl Run<'_, '_> {
         if parts.iter().any(|&(_, target)| target <= group.at.pc()) {
             self.machine.count_back_edge();
         }
+    }
+
+    #[inline(never)]
+    fn branch_by_table(
+        &mut self,
+        group: Group,
+        Party { op, file, lanes }: Party<'_>,
+        targets: &[u32],
+        join: Option<u32>,
+    ) -> Result<(), Halt> {
+        let mut parts = Vec::new();
+        for (same, target) in partition(lanes, |lane| {
+            targets.get(file.get(op.src[0], lane) as usize)
+        }) {
+            let trap = || self.lanes.fault(group, lowest(same), FaultKind::Trap);
+            parts.push((same, *target.ok_or_else(trap)?));
+        }
+        self.part(group, join, &parts);
+        Ok(())
     }
 
     #[inline(never)]
@@ -393,6 +448,7 @@ impl Run<'_, '_> {
     }
 
     /// C and Fortran let a call disagree with its function, so arguments that are missing are 0.
+    #[inline(never)]
     fn call(
         &mut self,
         group: Group,
@@ -418,11 +474,13 @@ impl Run<'_, '_> {
             .program
             .code(callee)
             .map_err(|error| Halt::error(error.clone()))?;
-        let Some(at) = self
-            .lanes
-            .frames
-            .enter(callee, code, self.shared, Some(group.at), lanes)
-        else {
+        let Some(at) = self.lanes.frames.enter(
+            callee,
+            code,
+            self.program.shared_layout(self.kernel),
+            Some(group.at),
+            lanes,
+        ) else {
             return Err(self
                 .lanes
                 .fault(group, lowest(lanes), FaultKind::StackOverflow));
@@ -435,6 +493,7 @@ impl Run<'_, '_> {
         Ok(())
     }
 
+    #[inline(never)]
     fn ret(&mut self, group: Group, Party { op, file, lanes }: Party<'_>) {
         let frames = &mut self.lanes.frames;
         let Some(call) = frames[group.at.frame()].caller else {
@@ -457,6 +516,7 @@ impl Run<'_, '_> {
         });
     }
 
+    #[inline(always)]
     fn exit(&mut self, group: Group) {
         let mut point = Some(group.at);
         while let Some(inside) = point {

@@ -50,6 +50,8 @@ fn only_exits(ops: &[Op], mut pc: u32) -> bool {
     const HOPS: usize = 4;
     for _ in 0..HOPS {
         match &ops[pc as usize] {
+            // Lanes meet where they would if these instructions were still there.
+            Op { folded: 1.., .. } => break,
             Op {
                 kind: Kind::Exit, ..
             } => return true,

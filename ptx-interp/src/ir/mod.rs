@@ -5,6 +5,7 @@
 
 mod flow;
 mod lower;
+mod simplify;
 mod slots;
 
 use smallvec::SmallVec;
@@ -26,6 +27,26 @@ pub(crate) const MAX_LOCAL_BYTES: u32 = 512 << 10;
 pub(crate) struct Reg {
     pub class: Class,
     pub index: u32,
+}
+
+impl Reg {
+    /// A register after those that have these classes.
+    fn fresh(classes: &mut Vec<Class>, class: Class) -> Reg {
+        classes.push(class);
+        Reg {
+            class,
+            index: classes.len() as u32 - 1,
+        }
+    }
+}
+
+/// The type that fills a register of this class.
+fn container(class: Class) -> Type {
+    match class {
+        Class::Pred => Type::Pred,
+        Class::Narrow => Type::U32,
+        Class::Wide => Type::U64,
+    }
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -191,8 +212,36 @@ pub(crate) struct Op {
     pub src: SmallVec<[Reg; 4]>,
     /// How many PTX instructions of the function come before the one that this is a part of.
     pub ordinal: u32,
+    /// How many of those, just before it, have no operations of their own left.
+    pub folded: u32,
     pub at: Position,
     pub loc: Option<Loc>,
+}
+
+impl Op {
+    /// The ordinal of the first instruction that control passes on its way to this operation.
+    pub fn first_ordinal(&self) -> u32 {
+        self.ordinal - self.folded
+    }
+
+    fn reads(&self) -> impl Iterator<Item = Reg> {
+        let guard = self.guard.map(|guard| guard.predicate);
+        self.src.iter().copied().chain(guard)
+    }
+
+    fn reads_mut(&mut self) -> impl Iterator<Item = &mut Reg> {
+        let guard = self.guard.as_mut().map(|guard| &mut guard.predicate);
+        self.src.iter_mut().chain(guard)
+    }
+
+    /// Where it may branch to.
+    fn targets(&mut self) -> &mut [u32] {
+        match &mut self.kind {
+            Kind::Branch { target, .. } => std::slice::from_mut(target),
+            Kind::Table { targets, .. } => targets,
+            _ => &mut [],
+        }
+    }
 }
 
 /// A kernel's parameter.
@@ -207,6 +256,9 @@ pub struct Param {
 #[derive(Debug, Default)]
 pub(crate) struct Function {
     pub ops: Vec<Op>,
+    /// The operations before this one are a kernel's set-up. Their results are the same in every block
+    /// of a launch, and nothing else writes those registers.
+    pub entry: u32,
     pub layout: Layout,
     /// The registers that receive a call's arguments.
     pub params: Vec<Reg>,

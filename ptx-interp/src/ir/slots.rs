@@ -5,34 +5,41 @@
 
 use std::ops::Range;
 
-use super::{Function, Op, Reg};
+use super::{Function, Reg};
 use crate::types::Class;
 
-/// The slots of a frame: predicates, then narrow registers, then wide ones, which take two each.
+const CLASSES: [Class; 3] = [Class::Pred, Class::Narrow, Class::Wide];
+
+/// The slots of a frame: first the *fixed* registers, which are constants and the results of the set-up,
+/// then the others. Each part has predicates, narrow registers and wide ones, which take two slots each.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Layout {
-    narrow: u32,
-    wide: u32,
-    pub slots: u32,
+    /// Where each section starts, and where the last one ends.
+    bounds: [u32; 7],
+}
+
+fn section(class: Class, fixed: bool) -> usize {
+    class as usize + if fixed { 0 } else { CLASSES.len() }
 }
 
 impl Layout {
-    fn range(&self, class: Class) -> Range<u32> {
-        match class {
-            Class::Pred => 0..self.narrow,
-            Class::Narrow => self.narrow..self.wide,
-            Class::Wide => self.wide..self.slots,
-        }
+    pub fn slots(&self) -> u32 {
+        self.bounds[2 * CLASSES.len()]
     }
 
-    pub fn registers(self) -> impl Iterator<Item = Reg> {
-        [Class::Pred, Class::Narrow, Class::Wide]
-            .into_iter()
-            .flat_map(move |class| {
-                self.range(class)
-                    .step_by(width(class) as usize)
-                    .map(move |index| Reg { class, index })
-            })
+    /// The slots of the registers that are not fixed.
+    pub fn variable_slots(&self) -> Range<usize> {
+        self.bounds[CLASSES.len()] as usize..self.slots() as usize
+    }
+
+    /// The registers that are fixed, or the others.
+    pub fn registers(self, fixed: bool) -> impl Iterator<Item = Reg> {
+        CLASSES.into_iter().flat_map(move |class| {
+            let section = section(class, fixed);
+            (self.bounds[section]..self.bounds[section + 1])
+                .step_by(width(class) as usize)
+                .map(move |index| Reg { class, index })
+        })
     }
 }
 
@@ -48,26 +55,21 @@ enum Life {
     Always,
 }
 
-fn reads(op: &Op) -> impl Iterator<Item = Reg> {
-    op.src
-        .iter()
-        .copied()
-        .chain(op.guard.map(|guard| guard.predicate))
+fn fixed(function: &Function) -> impl Iterator<Item = Reg> {
+    let set_up = &function.ops[..function.entry as usize];
+    let constants = function.constants.iter().map(|&(reg, _)| reg);
+    constants.chain(set_up.iter().map(|op| op.dst[0]))
 }
 
 fn lives(function: &Function, registers: usize, block_of: &[u32]) -> Vec<Life> {
     let mut lives = vec![Life::Unused; registers];
-    for reg in function
-        .params
-        .iter()
-        .chain(function.constants.iter().map(|(reg, _)| reg))
-    {
+    for reg in fixed(function).chain(function.params.iter().copied()) {
         lives[reg.index as usize] = Life::Always;
     }
     for (pc, op) in function.ops.iter().enumerate() {
         // A guarded write keeps the old value in some lanes, so it does not start a life.
         let writes = op.dst.iter().map(|&reg| (reg, op.guard.is_none()));
-        for (reg, starts) in reads(op).map(|reg| (reg, false)).chain(writes) {
+        for (reg, starts) in op.reads().map(|reg| (reg, false)).chain(writes) {
             let life = &mut lives[reg.index as usize];
             *life = match *life {
                 Life::Unused if starts => Life::Until(pc),
@@ -82,26 +84,29 @@ fn lives(function: &Function, registers: usize, block_of: &[u32]) -> Vec<Life> {
 /// Renumbers the function's `registers` to slots.
 pub(super) fn assign(function: &mut Function, registers: usize, block_of: &[u32]) {
     let mut lives = lives(function, registers, block_of);
-    let mut slots: Vec<Option<u32>> = vec![None; registers];
-    let mut used = [0; 3];
-    let mut free = [const { Vec::new() }; 3];
-    let fixed = function
-        .params
-        .iter()
-        .chain(function.constants.iter().map(|(reg, _)| reg));
-    let mut fresh = |class: Class| {
-        used[class as usize] += width(class);
-        used[class as usize] - width(class)
+    // A register's section, and its first slot in that.
+    let mut slots: Vec<Option<(usize, u32)>> = vec![None; registers];
+    let mut used = [0; 2 * CLASSES.len()];
+    let mut free = [const { Vec::new() }; CLASSES.len()];
+    let mut fresh = |class: Class, fixed: bool| {
+        let section = section(class, fixed);
+        used[section] += width(class);
+        (section, used[section] - width(class))
     };
-    for reg in fixed {
-        slots[reg.index as usize] = Some(fresh(reg.class));
+    for reg in fixed(function) {
+        slots[reg.index as usize] = Some(fresh(reg.class, true));
+    }
+    for reg in &function.params {
+        slots[reg.index as usize] = Some(fresh(reg.class, false));
     }
     for (pc, op) in function.ops.iter().enumerate() {
-        let named = || reads(op).chain(op.dst.iter().copied());
+        let named = || op.reads().chain(op.dst.iter().copied());
         for Reg { class, index } in named() {
             slots[index as usize].get_or_insert_with(|| match lives[index as usize] {
-                Life::Always => fresh(class),
-                _ => free[class as usize].pop().unwrap_or_else(|| fresh(class)),
+                Life::Always => fresh(class, false),
+                _ => free[class as usize]
+                    .pop()
+                    .unwrap_or_else(|| fresh(class, false)),
             });
         }
         for Reg { class, index } in named() {
@@ -112,12 +117,10 @@ pub(super) fn assign(function: &mut Function, registers: usize, block_of: &[u32]
         }
     }
 
-    let [predicates, narrow, wide] = used;
-    let layout = Layout {
-        narrow: predicates,
-        wide: predicates + narrow,
-        slots: predicates + narrow + wide,
-    };
+    let mut layout = Layout::default();
+    for (section, used) in used.into_iter().enumerate() {
+        layout.bounds[section + 1] = layout.bounds[section] + used;
+    }
     let operands = function.ops.iter_mut().flat_map(|op| {
         op.src
             .iter_mut()
@@ -128,8 +131,8 @@ pub(super) fn assign(function: &mut Function, registers: usize, block_of: &[u32]
         .chain(&mut function.params)
         .chain(function.constants.iter_mut().map(|(reg, _)| reg))
     {
-        reg.index = layout.range(reg.class).start
-            + slots[reg.index as usize].expect("every register has a slot");
+        let (section, slot) = slots[reg.index as usize].expect("every register has a slot");
+        reg.index = layout.bounds[section] + slot;
     }
     function.layout = layout;
 }

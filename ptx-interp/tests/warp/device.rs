@@ -1,7 +1,8 @@
 //! A device with plain memory, which runs the warps of one block in turn.
 
 use ptx_interp::{
-    Block, Device, Error, Fault, Linked, Module, Program, Quantum, Reduction, Region, Stop, Warp,
+    Block, Device, Error, Fault, Kernel, Linked, Module, Program, Quantum, Reduction, Region, Stop,
+    Warp,
 };
 
 pub const HEADER: &str = ".version 7.0\n.target sm_80\n.address_size 64\n";
@@ -94,6 +95,8 @@ pub struct Launch {
     pub program: Program,
     pub device: Mock,
     pub size: [u32; 3],
+    /// How many blocks the same warps run, one after another.
+    pub blocks: u32,
     pub dynamic_shared: usize,
     pub quantum: Quantum,
     pub rounds: usize,
@@ -138,6 +141,7 @@ impl Launch {
             },
             device,
             size: [32, 1, 1],
+            blocks: 1,
             dynamic_shared: 0,
             quantum: Quantum {
                 back_edges: 100,
@@ -165,10 +169,20 @@ impl Launch {
                 u32::MAX >> 32u32.saturating_sub(threads - 32 * index),
             )?;
         }
+        for index in 1..self.blocks {
+            self.run_block(&kernel, index - 1)?;
+            self.warps
+                .iter_mut()
+                .for_each(|warp| warp.restart(&self.program));
+        }
+        self.run_block(&kernel, self.blocks - 1)
+    }
+
+    fn run_block(&mut self, kernel: &Kernel, index: u32) -> Result<Vec<u32>, Failure> {
         let mut block = Block {
-            grid: [1; 3],
+            grid: [self.blocks, 1, 1],
             size: self.size,
-            index: [0; 3],
+            index: [index, 0, 0],
             multiprocessor: 0,
             multiprocessors: 1,
             launch: 1,
@@ -237,19 +251,34 @@ ret;
     )
 }
 
-/// Runs with and without vector instructions, which must agree.
+/// Runs with and without simplification and vector instructions, which must agree.
 pub fn run_modules(texts: &[&str], prepare: impl Fn(&mut Launch)) -> Result<Vec<u32>, Failure> {
     let [fast, portable] = [false, true].map(|portable| {
-        let mut launch = Launch::new(texts, portable)?;
+        let mut launch = match Launch::new(texts, portable) {
+            Ok(launch) => launch,
+            Err(failure) => return (Err(failure), Vec::new(), Vec::new()),
+        };
         prepare(&mut launch);
-        let words = launch.run()?;
-        Ok((
-            words,
-            launch.warps.iter().map(Warp::executed).collect::<Vec<_>>(),
-        ))
+        let outcome = launch.run();
+        let executed: Vec<_> = launch.warps.iter().map(Warp::executed).collect();
+        // A site means something only to its own program.
+        let places = match &outcome {
+            Err(Failure::Fault(fault)) => (fault.stack.iter())
+                .map(|&site| launch.program.locate(site))
+                .collect(),
+            _ => Vec::new(),
+        };
+        (outcome, executed, places)
     });
-    assert_eq!(fast, portable, "in:\n{}", texts[0]);
-    fast.map(|(words, _)| words)
+    let context = format!("in:\n{}", texts[0]);
+    match (&fast.0, &portable.0) {
+        (Err(Failure::Fault(a)), Err(Failure::Fault(b))) => {
+            assert_eq!((&a.kind, a.lane), (&b.kind, b.lane), "{context}")
+        }
+        (a, b) => assert_eq!(a, b, "{context}"),
+    }
+    assert_eq!((fast.1, fast.2), (portable.1, portable.2), "{context}");
+    fast.0
 }
 
 pub fn run(outside: &str, body: &str) -> Result<Vec<u32>, Failure> {

@@ -1,4 +1,4 @@
-//! Random programs give the same bits with vector instructions as without.
+//! Random programs give the same bits with simplification and vector instructions as without.
 
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
@@ -11,7 +11,10 @@ use crate::device::{module, run_modules};
 const INSTRUCTIONS: &[&str] = &[
     "mov.u32 R, r",
     "mov.u64 D, d",
+    "mul.wide.s32 %d9, r, r ; add.s64 D, %d9, d",
     "mov.u32 R, %laneid",
+    "mov.u32 R, %ctaid.x",
+    "ld.param.u32 R, [out+4]",
     "mov.b64 D, {r, r}",
     "mov.b64 {R, R}, d",
     "add.s32 R, r, r",
@@ -185,12 +188,12 @@ proptest! {
 
     #[test]
     fn vector_and_portable_handlers_agree(statements in prop::collection::vec(statement(), 1..40), threads in select(&[32, 32, 32, 19, 1][..])) {
-        let start = ".local .align 8 .b8 a[8]; mov.u32 %r0, %t; mul.lo.u32 %r1, %t, %t; mul.lo.u32 %r1, %r1, 0x9e3779b9; mov.u64 %d0, %own;
+        let start = ".local .align 8 .b8 a[8]; mov.u32 %r0, %ctaid.x; add.u32 %r0, %r0, %t; mul.lo.u32 %r1, %r0, %t; mul.lo.u32 %r1, %r1, 0x9e3779b9; mov.u64 %d0, %own;
             mul.wide.s32 %d1, %r1, %r1; setp.lt.u32 %p0, %t, 11; setp.lt.s32 %p1, %r1, 0;";
         let end: String = (0..4)
             .map(|i| format!("mad.lo.u32 %v, %v, 31, %r{i}; mov.b64 {{%r9, %r10}}, %d{i}; mad.lo.u32 %v, %v, 31, %r9; mad.lo.u32 %v, %v, 31, %r10; @%p{i} add.u32 %v, %v, 1;"))
             .collect();
         let text = module(".shared .align 8 .b8 s[256];", &format!("{start}\n{}{end} add.u64 %own, %own, 512;", statements.concat()));
-        prop_assert!(run_modules(&[&text], |launch| launch.size = [threads, 1, 1]).is_ok());
+        prop_assert!(run_modules(&[&text], |launch| (launch.size, launch.blocks) = ([threads, 1, 1], 2)).is_ok());
     }
 }

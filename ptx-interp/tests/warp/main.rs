@@ -4,4 +4,5 @@ mod control;
 mod device;
 mod engines;
 mod memory;
+mod simplified;
 mod text;

@@ -19,6 +19,12 @@ struct Barrier {
     ayes: u32,
 }
 
+/// Keeps the wording of a broken rule out of the way of arrivals that break none.
+#[cold]
+fn broken(rule: std::fmt::Arguments<'_>) -> String {
+    rule.to_string()
+}
+
 /// A barrier that has completed.
 pub(super) struct Completed(Barrier);
 
@@ -29,6 +35,9 @@ impl Completed {
     }
 
     pub fn reduced(&self, reduction: Option<Reduction>) -> u32 {
+        if !self.0.reduces {
+            return 0;
+        }
         match reduction {
             Some(Reduction::Count) => self.0.ayes,
             Some(Reduction::All) => (self.0.ayes == self.0.voters).into(),
@@ -46,25 +55,33 @@ pub(super) struct Barriers {
 }
 
 impl Barriers {
+    /// Forgets the arrivals at barriers that never completed.
+    pub fn reset(&mut self) {
+        if self.open != 0 {
+            *self = Self::default();
+        }
+    }
+
     /// Notes a warp's arrival, or says which rule it breaks. The block has `warps` warps.
+    #[inline(always)]
     pub fn arrive(&mut self, warp: u32, warps: u32, arrival: &Arrival) -> Result<(), String> {
         let &Arrival { id, threads, .. } = arrival;
         let Some(barrier) = self.barriers.get_mut(id as usize) else {
-            return Err(format!(
+            return Err(broken(format_args!(
                 "barrier {id} does not exist: they are numbered 0 to 15"
-            ));
+            )));
         };
         if let Some(count) = threads.filter(|count| count % WARP != 0) {
-            return Err(format!(
+            return Err(broken(format_args!(
                 "barrier {id} is given {count} threads, not a multiple of 32"
-            ));
+            )));
         }
         // The hardware takes a count of zero for no count.
         let threads = threads.filter(|&count| count != 0);
         if threads.is_none() && !arrival.waits {
-            return Err(format!(
+            return Err(broken(format_args!(
                 "an arrival at barrier {id} must give a thread count"
-            ));
+            )));
         }
         let reduces = arrival.reduction.is_some();
         let count = |threads: Option<u32>| threads.unwrap_or(warps * WARP);
@@ -72,24 +89,27 @@ impl Barriers {
             (barrier.threads, barrier.reduces) = (threads, reduces);
         } else if count(barrier.threads) != count(threads) {
             let (ours, theirs) = (count(threads), count(barrier.threads));
-            return Err(format!(
+            return Err(broken(format_args!(
                 "barrier {id} is given {ours} threads while other warps wait there for {theirs}"
-            ));
+            )));
         } else if barrier.reduces != reduces {
-            return Err(format!(
+            return Err(broken(format_args!(
                 "some warps at barrier {id} reduce and others do not"
-            ));
+            )));
         }
         barrier.arrived |= 1 << warp;
         barrier.waiting |= u32::from(arrival.waits) << warp;
         barrier.arrivals += 1;
-        barrier.voters += arrival.lanes.count_ones();
-        barrier.ayes += (arrival.votes & arrival.lanes).count_ones();
+        if reduces {
+            barrier.voters += arrival.lanes.count_ones();
+            barrier.ayes += (arrival.votes & arrival.lanes).count_ones();
+        }
         self.open |= 1 << id;
         Ok(())
     }
 
     /// Takes a barrier that is complete, given the mask of warps that have not exited.
+    #[inline(always)]
     pub fn complete(&mut self, live: u32) -> Option<Completed> {
         let id = super::bits(self.open).find(|&id| {
             let barrier = &self.barriers[id as usize];

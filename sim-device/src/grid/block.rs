@@ -42,12 +42,8 @@ pub(crate) struct Block {
 }
 
 impl Block {
-    /// Becomes the block with this linear index.
-    pub(super) fn start(&mut self, launch: &Launch, linear: u64) -> Result<(), Error> {
-        self.index = super::coordinates(linear, launch.grid);
-        self.multiprocessor = (linear % u64::from(launch.multiprocessors)) as u32;
-        self.shared.clear();
-        self.shared.resize(launch.shared_bytes() as usize, 0);
+    /// Puts its warps at the start of the kernel.
+    pub(super) fn start_warps(&mut self, launch: &Launch) -> Result<(), Error> {
         let warps = launch.warps();
         while self.slots.len() < warps as usize {
             self.slots.push(Slot {
@@ -60,16 +56,35 @@ impl Block {
             let lanes = u32::MAX >> (32 - (launch.threads() - number * 32).min(32));
             slot.warp
                 .start(&launch.program, &launch.kernel, number, lanes)?;
-            slot.clock_reads = 0;
         }
-        self.barriers = Barriers::default();
-        self.live = u32::MAX >> (32 - warps);
-        self.runnable = self.live;
-        self.turn = 0;
         Ok(())
     }
 
+    /// The same, for a block that has just finished in this launch.
+    pub(super) fn restart_warps(&mut self, launch: &Launch) {
+        for slot in &mut self.slots[..launch.warps() as usize] {
+            slot.warp.restart(&launch.program);
+        }
+    }
+
+    /// Becomes the block with this linear index, once its warps have been started.
+    pub(super) fn begin(&mut self, launch: &Launch, linear: u64) {
+        self.index = super::coordinates(linear, launch.grid);
+        self.multiprocessor = (linear % u64::from(launch.multiprocessors)) as u32;
+        self.shared.clear();
+        self.shared.resize(launch.shared_bytes() as usize, 0);
+        let warps = launch.warps();
+        for slot in &mut self.slots[..warps as usize] {
+            slot.clock_reads = 0;
+        }
+        self.barriers.reset();
+        self.live = u32::MAX >> (32 - warps);
+        self.runnable = self.live;
+        self.turn = 0;
+    }
+
     /// Runs a runnable warp until it stops.
+    #[inline(always)]
     pub(super) fn run(
         &mut self,
         number: u32,

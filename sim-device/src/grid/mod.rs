@@ -63,6 +63,8 @@ pub(crate) struct Grid {
     launch: Launch,
     order: Order,
     resident: Vec<Block>,
+    /// Blocks that have finished, whose warps are set up for this launch.
+    finished: Vec<Block>,
     capacity: usize,
     /// Blocks become resident in index order.
     admitted: u64,
@@ -78,6 +80,7 @@ impl Grid {
             launch,
             order: Order::new(interleaving),
             resident: vec![],
+            finished: vec![],
             admitted: 0,
             suspicion: Suspicion::default(),
         }
@@ -98,6 +101,7 @@ impl Grid {
         loop {
             let room = self.has_room();
             if self.resident.is_empty() && !room {
+                spare.append(&mut self.finished);
                 return Ok(Progress::Done);
             }
             if bus.elapsed >= slice {
@@ -105,11 +109,7 @@ impl Grid {
             }
             let index = self.order.block(self.resident.len(), room);
             if index == self.resident.len() {
-                let mut block = spare.pop().unwrap_or_default();
-                let started = block.start(&self.launch, self.admitted);
-                started.map_err(|error| Failure::Ptx(Box::new(error)))?;
-                self.resident.push(block);
-                self.admitted += 1;
+                self.admit(spare)?;
             }
             let Block { runnable, turn, .. } = self.resident[index];
             let (warp, quantum) = self.order.warp(runnable, turn);
@@ -118,11 +118,31 @@ impl Grid {
             let finished = self.resident[index].live == 0;
             self.order.ran(bus.elapsed - before, finished);
             if finished {
-                spare.push(self.resident.remove(index));
+                self.finished.push(self.resident.remove(index));
             }
         }
     }
 
+    fn admit(&mut self, spare: &mut Vec<Block>) -> Result<(), Failure> {
+        let mut block = match self.finished.pop() {
+            Some(mut block) => {
+                block.restart_warps(&self.launch);
+                block
+            }
+            None => {
+                let mut block = spare.pop().unwrap_or_default();
+                let started = block.start_warps(&self.launch);
+                started.map_err(|error| Failure::Ptx(Box::new(error)))?;
+                block
+            }
+        };
+        block.begin(&self.launch, self.admitted);
+        self.resident.push(block);
+        self.admitted += 1;
+        Ok(())
+    }
+
+    #[inline(always)]
     fn run_warp(
         &mut self,
         index: usize,

@@ -57,6 +57,7 @@ impl Order {
 
     /// Picks one of `resident` blocks or, if `room` allows, a new one, whose index is `resident`.
     /// There is at least one to pick.
+    #[inline(always)]
     pub fn block(&mut self, resident: usize, room: bool) -> usize {
         let choices = resident + usize::from(room);
         match self {
@@ -77,6 +78,7 @@ impl Order {
     }
 
     /// Picks a warp from the mask `runnable`, in which `turn` would be next, and its quantum.
+    #[inline(always)]
     pub fn warp(&mut self, runnable: u32, turn: u32) -> (u32, Quantum) {
         match self {
             Self::Plain { .. } => {

@@ -2,7 +2,7 @@
 
 use std::arch::x86_64::*;
 
-use super::plan::{Plan, elements, plan};
+use super::plan::{Plan, offset_of, plan};
 use super::rows::{put, settle};
 use crate::interp::machine::{Cursor, Handler, Machine, Next};
 use crate::interp::memory::{read_host, resolve, write_host};
@@ -48,7 +48,7 @@ fn atomic_add<A: Word, const FLOAT: bool>(
         );
         // SAFETY: the plan has checked this place. It leaves the offsets at 0 unless it needs them.
         let (old, new) = unsafe {
-            let place = start.add(lane * stride + elements(&offsets)[lane] as usize);
+            let place = start.add(lane * stride + offset_of(&offsets, lane));
             let old = read_host(place, 4);
             let new = Update::Add.apply(ty, global, old, operand.into(), 0);
             write_host(place, 4, new);

@@ -2,8 +2,11 @@
 
 use std::arch::x86_64::*;
 
-use super::plan::{CHUNK, Plan, addresses, common_class, elements, look_up, plan, steps_by};
-use super::rows::{assemble, put, put_vector, settle, settle_destination, splat, vectors};
+use super::plan::{
+    CHUNK, Flag, Plan, addresses, chunks_step_by, common_class, look_up, offset_of, plan,
+    prefetch_after,
+};
+use super::rows::{assemble, put, put_each, settle, settle_destination, splat};
 use crate::interp::machine::{Cursor, Handler, Machine, Next};
 use crate::interp::memory::read_host;
 use crate::interp::portable;
@@ -16,7 +19,7 @@ pub(super) fn handler(op: &Op, memory: &Memory) -> Option<Handler> {
         ($word:ty, $size:literal, $signed:literal) => {
             match memory.count {
                 1 => by_width!(op.src[0].class, A => load::<A, $word, $size, $signed> as Handler),
-                _ => by_width!(op.src[0].class, A => load_any::<A, $word, $size, $signed> as Handler),
+                _ => by_width!(op.src[0].class, A => load_any::<A, $word, $size, $signed, false> as Handler),
             }
         };
     }
@@ -38,8 +41,6 @@ pub(super) fn handler(op: &Op, memory: &Memory) -> Option<Handler> {
         },
     )
 }
-
-struct Sign<const SIGNED: bool>;
 
 /// # Safety
 ///
@@ -72,7 +73,13 @@ fn load<A: Word, W: Word, const SIZE: u32, const SIGNED: bool>(
         && base % size == 0
     {
         let Some(region) = machine.memory.known_region(at.space, base) else {
-            return look_up::<A>(machine, at, file, lanes, load_any::<A, W, SIZE, SIGNED>);
+            return look_up::<A>(
+                machine,
+                at,
+                file,
+                lanes,
+                load_any::<A, W, SIZE, SIGNED, true>,
+            );
         };
         if stride == 0
             && let Some(start) = region.locate(base, size)
@@ -88,6 +95,7 @@ fn load<A: Word, W: Word, const SIZE: u32, const SIGNED: bool>(
         if stride == size
             && let Some(start) = region.locate(base, size * LANES as u64)
         {
+            prefetch_after(start, SIZE as usize * LANES);
             let mut values = [W::default(); LANES];
             for (lane, slot) in values.iter_mut().enumerate() {
                 // SAFETY: `locate` found the bytes of all 32 lanes inside a region.
@@ -97,18 +105,18 @@ fn load<A: Word, W: Word, const SIZE: u32, const SIGNED: bool>(
             return at.proceed(machine, file, lanes);
         }
     }
-    load_any::<A, W, SIZE, SIGNED>(machine, at, file, lanes)
+    load_any::<A, W, SIZE, SIGNED, true>(machine, at, file, lanes)
 }
 
 #[inline(never)]
 #[target_feature(enable = "avx2,fma")]
-fn load_any<A: Word, W: Word, const SIZE: u32, const SIGNED: bool>(
+fn load_any<A: Word, W: Word, const SIZE: u32, const SIGNED: bool, const ONE: bool>(
     machine: &mut Machine<'_>,
     at: Cursor,
     file: File,
     lanes: u32,
 ) -> Next {
-    if gather::<A, W, SIZE, SIGNED>(machine, at, file, lanes).is_some() {
+    if gather::<A, W, SIZE, SIGNED, ONE>(machine, at, file, lanes).is_some() {
         at.proceed(machine, file, lanes)
     } else {
         portable::access(machine, at, file, lanes)
@@ -117,61 +125,45 @@ fn load_any<A: Word, W: Word, const SIZE: u32, const SIGNED: bool>(
 
 #[inline(never)]
 #[target_feature(enable = "avx2,fma")]
-fn gather<A: Word, W: Word, const SIZE: u32, const SIGNED: bool>(
+fn gather<A: Word, W: Word, const SIZE: u32, const SIGNED: bool, const ONE: bool>(
     machine: &mut Machine<'_>,
     at: Cursor,
     file: File,
     lanes: u32,
 ) -> Option<()> {
-    let (registers, mut offsets) = (&at.op().dst[..], [_mm256_setzero_si256(); 4]);
-    let plan = plan::<A, (W, Sign<SIGNED>), SIZE>(
+    let count = if ONE { 1 } else { at.op().dst.len() };
+    let mut offsets = [_mm256_setzero_si256(); 4];
+    let plan = plan::<A, (W, Flag<SIGNED>, Flag<ONE>), SIZE>(
         machine,
         at,
         file,
         lanes,
-        registers.len(),
+        count,
         false,
         &mut offsets,
     )?;
-    for (index, &reg) in registers.iter().enumerate() {
-        let (dst, skip) = (Slot::from(reg), index * SIZE as usize);
-        // Vectors are put together in host registers, as one that is stored in parts is slow to load.
-        let width = LANES / vectors::<W>();
+    for index in 0..count {
+        let dst = if ONE {
+            at.dst
+        } else {
+            at.op().dst[index].into()
+        };
+        let skip = index * SIZE as usize;
         let same = match plan {
             // SAFETY: the plan has checked all the values of the access.
             Plan::Same(start) => unsafe { value::<W, SIZE, SIGNED>(start, skip) },
             Plan::Strided(start, stride) => {
                 // SAFETY: the plan has checked all the values of every lane.
-                let read =
-                    |lane: usize| unsafe { value::<W, SIZE, SIGNED>(start, lane * stride + skip) };
-                for index in 0..vectors::<W>() {
-                    put_vector::<W>(
-                        file,
-                        dst,
-                        lanes,
-                        index,
-                        assemble(|lane| read(index * width + lane)),
-                    );
-                }
-                file.written(dst, lanes);
+                unsafe {
+                    load_strided::<W, SIZE, SIGNED>(file, dst, lanes, start.add(skip), stride)
+                };
                 continue;
             }
             Plan::Apart(start) => {
                 // SAFETY: the plan has checked all the values at each offset.
-                let read =
-                    |offset: usize| unsafe { value::<W, SIZE, SIGNED>(start, offset + skip) };
-                for index in 0..vectors::<W>() {
-                    let offset = |lane: usize| elements(&offsets)[index * width + lane] as usize;
-                    let vector = if steps_by(&offsets, index * width / CHUNK, SIZE) {
-                        assemble(|lane| read(offset(0) + lane * SIZE as usize))
-                    } else if steps_by(&offsets, index * width / CHUNK, 0) {
-                        splat::<W>(read(offset(0)).get())
-                    } else {
-                        assemble(|lane| read(offset(lane)))
-                    };
-                    put_vector::<W>(file, dst, lanes, index, vector);
-                }
-                file.written(dst, lanes);
+                unsafe {
+                    load_apart::<W, SIZE, SIGNED>(file, dst, lanes, start.add(skip), &offsets)
+                };
                 continue;
             }
             Plan::Local(row) => {
@@ -200,4 +192,55 @@ fn gather<A: Word, W: Word, const SIZE: u32, const SIGNED: bool>(
         file.set_head::<W>(dst, lanes, Affine::uniform(same.get()));
     }
     Some(())
+}
+
+/// # Safety
+///
+/// All 32 values must be readable.
+#[inline(never)]
+#[target_feature(enable = "avx2,fma")]
+unsafe fn load_strided<W: Word, const SIZE: u32, const SIGNED: bool>(
+    file: File,
+    dst: Slot,
+    lanes: u32,
+    start: *const u8,
+    stride: usize,
+) {
+    // SAFETY: the caller's promise.
+    let read = |lane: usize| unsafe { value::<W, SIZE, SIGNED>(start, lane * stride) };
+    put_each!(W, file, dst, lanes, |first| assemble(|lane| read(
+        first + lane
+    )));
+}
+
+/// # Safety
+///
+/// The value at each offset must be readable.
+#[inline(never)]
+#[target_feature(enable = "avx2,fma")]
+unsafe fn load_apart<W: Word, const SIZE: u32, const SIGNED: bool>(
+    file: File,
+    dst: Slot,
+    lanes: u32,
+    start: *const u8,
+    offsets: &[__m256i; 4],
+) {
+    // SAFETY: the caller's promise, as it is given only those offsets.
+    let read = |offset: usize| unsafe { value::<W, SIZE, SIGNED>(start, offset) };
+    let offset = |lane: usize| offset_of(offsets, lane);
+    if chunks_step_by(offsets, SIZE) {
+        put_each!(W, file, dst, lanes, |first| {
+            let first = offset(first);
+            prefetch_after(start.wrapping_add(first), CHUNK * SIZE as usize);
+            assemble(|lane| read(first + lane * SIZE as usize))
+        });
+    } else if chunks_step_by(offsets, 0) {
+        put_each!(W, file, dst, lanes, |first| splat::<W>(
+            read(offset(first)).get()
+        ));
+    } else {
+        put_each!(W, file, dst, lanes, |first| assemble(|lane| read(offset(
+            first + lane
+        ))));
+    }
 }

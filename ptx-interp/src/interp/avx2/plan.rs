@@ -1,7 +1,8 @@
 //! Checks the accesses of a whole warp at once.
 //!
 //! Here and in the handlers that use this, the generic parameters are `A`, the word of the address; `W`,
-//! the word of the value's register; and `SIZE` and `SIGNED`, which describe the value in memory.
+//! the word of the value's register; `SIZE` and `SIGNED`, which describe the value in memory; and `ONE`,
+//! which says that the access is not of a vector.
 
 use std::arch::x86_64::*;
 
@@ -50,6 +51,9 @@ pub(super) fn look_up<A: Word>(
         None => unsafe { otherwise(machine, at, file, lanes) },
     }
 }
+
+/// Tells apart the callers of [`plan`].
+pub(super) struct Flag<const SET: bool>;
 
 /// Where the accesses of all active lanes are, once they have been checked.
 pub(super) enum Plan {
@@ -111,14 +115,10 @@ pub(super) fn plan<A: Word, Caller, const SIZE: u32>(
     {
         return Some(Plan::Strided(start, stride as usize));
     }
-    // Offsets have 32 bits, so in a larger region they are relative to a place near the first lane's.
-    let skip = (first - region.start).saturating_sub(1 << 31)
-        + ((first - region.start).min(1 << 31) & u64::from(bytes - 1));
-    let near = Region {
-        start: region.start + skip,
-        len: (region.len - skip).min(u32::MAX.into()),
-        host: region.host.wrapping_add(skip as usize),
-        ..region
+    let near = if region.len <= u32::MAX.into() && !misaligned(region.start) {
+        region
+    } else {
+        window(region, first, bytes)
     };
     let bias = at.offset.wrapping_sub(near.start);
     if narrow && near.start != 0 {
@@ -169,6 +169,19 @@ pub(super) fn plan<A: Word, Caller, const SIZE: u32>(
     (_mm256_testz_si256(wrong, wrong) != 0).then_some(Plan::Apart(near.host))
 }
 
+/// The part of a region around `first` that aligned offsets of 32 bits can reach.
+#[inline(always)]
+fn window(region: Region, first: u64, bytes: u32) -> Region {
+    let skip = (first - region.start).saturating_sub(1 << 31)
+        + ((first - region.start).min(1 << 31) & u64::from(bytes - 1));
+    Region {
+        start: region.start + skip,
+        len: (region.len - skip).min(u32::MAX.into()),
+        host: region.host.wrapping_add(skip as usize),
+        ..region
+    }
+}
+
 /// The low and the high halves of eight 64-bit values.
 #[inline]
 #[target_feature(enable = "avx2,fma")]
@@ -181,30 +194,44 @@ pub(super) fn split(first: __m256i, second: __m256i) -> (__m256i, __m256i) {
     )
 }
 
-/// Whether eight offsets step evenly by `stride`.
+/// Whether the offsets of each chunk step evenly by `stride`, as they do where a warp spans several rows
+/// of its block. They cannot wrap in doing so, as the last aligned offset is never in bounds.
 #[inline]
 #[target_feature(enable = "avx2,fma")]
-pub(super) fn steps_by(offsets: &[__m256i; 4], chunk: usize, stride: u32) -> bool {
-    let ends = (
-        elements(offsets)[chunk * CHUNK],
-        elements(offsets)[chunk * CHUNK + CHUNK - 1],
-    );
-    if u64::from(ends.0) + 7 * u64::from(stride) != ends.1.into() {
-        return false;
-    }
+pub(super) fn chunks_step_by(offsets: &[__m256i; 4], stride: u32) -> bool {
     let ramp = _mm256_mullo_epi32(
         _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7),
         _mm256_set1_epi32(stride as i32),
     );
-    let wrong = _mm256_xor_si256(
-        offsets[chunk],
-        _mm256_add_epi32(_mm256_set1_epi32(ends.0 as i32), ramp),
-    );
+    let mut wrong = _mm256_setzero_si256();
+    for &chunk in offsets {
+        let even = _mm256_add_epi32(_mm256_broadcastd_epi32(_mm256_castsi256_si128(chunk)), ramp);
+        wrong = _mm256_or_si256(wrong, _mm256_xor_si256(chunk, even));
+    }
     _mm256_testz_si256(wrong, wrong) != 0
 }
 
+/// Asks for the cache lines that a warp will want soon if it, or the next block, goes on from a run of
+/// `bytes` consecutive bytes. The processor loses track of such runs when there are many at once.
+#[inline]
+#[target_feature(enable = "avx2,fma")]
+pub(super) fn prefetch_after(start: *const u8, bytes: usize) {
+    const LINE: usize = 64;
+    const RUNS_AHEAD: usize = 4;
+    for line in 0..bytes.div_ceil(LINE) {
+        _mm_prefetch::<_MM_HINT_T0>(start.wrapping_add(RUNS_AHEAD * bytes + line * LINE).cast());
+    }
+}
+
+/// A lane's offset. The read is volatile because a load is faster than taking a vector apart.
 #[inline(always)]
-pub(super) fn elements(offsets: &[__m256i; 4]) -> &[u32; LANES] {
-    // SAFETY: the sizes are equal, and any bits are a `u32`.
-    unsafe { &*offsets.as_ptr().cast() }
+pub(super) fn offset_of(offsets: &[__m256i; 4], lane: usize) -> usize {
+    // SAFETY: the array has a `u32` for each lane.
+    unsafe {
+        offsets
+            .as_ptr()
+            .cast::<u32>()
+            .add(lane % LANES)
+            .read_volatile() as usize
+    }
 }

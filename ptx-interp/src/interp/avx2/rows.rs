@@ -157,6 +157,20 @@ macro_rules! put {
 }
 pub(super) use put;
 
+/// Writes these lanes of a register, given an expression for the vector that starts at lane `$first`.
+/// Vectors are put together in host registers, as one that is stored in parts is slow to load.
+macro_rules! put_each {
+    ($word:ty, $file:expr, $slot:expr, $lanes:expr, |$first:ident| $vector:expr) => {{
+        use $crate::interp::avx2::rows::{put_vector, vectors};
+        for index in 0..vectors::<$word>() {
+            let $first = index * $crate::types::LANES / vectors::<$word>();
+            put_vector::<$word>($file, $slot, $lanes, index, $vector);
+        }
+        $file.written($slot, $lanes);
+    }};
+}
+pub(super) use put_each;
+
 /// Brings a row up to date if that is just a matter of filling it with one value. Returns whether these
 /// lanes are now up to date.
 #[inline]

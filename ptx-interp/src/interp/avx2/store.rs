@@ -2,8 +2,11 @@
 
 use std::arch::x86_64::*;
 
-use super::plan::{CHUNK, Plan, addresses, common_class, elements, look_up, plan, split, steps_by};
-use super::rows::{blend, is_ready, settle_all, settle_sources, vectors};
+use super::plan::{
+    CHUNK, Flag, Plan, addresses, chunks_step_by, common_class, look_up, offset_of, plan,
+    prefetch_after, split,
+};
+use super::rows::{blend, is_ready, settle, settle_sources, vectors};
 use crate::interp::machine::{Cursor, Handler, Machine, Next};
 use crate::interp::memory::write_host;
 use crate::interp::portable;
@@ -16,7 +19,7 @@ pub(super) fn handler(op: &Op, memory: &Memory) -> Option<Handler> {
         ($word:ty, $size:literal) => {
             match memory.count {
                 1 => by_width!(op.src[0].class, A => store::<A, $word, $size> as Handler),
-                _ => by_width!(op.src[0].class, A => store_any::<A, $word, $size> as Handler),
+                _ => by_width!(op.src[0].class, A => store_any::<A, $word, $size, false> as Handler),
             }
         };
     }
@@ -43,7 +46,7 @@ fn store<A: Word, W: Word, const SIZE: u32>(
         && base % size == 0
     {
         let Some(region) = machine.memory.known_region(at.space, base) else {
-            return look_up::<A>(machine, at, file, lanes, store_any::<A, W, SIZE>);
+            return look_up::<A>(machine, at, file, lanes, store_any::<A, W, SIZE, true>);
         };
         if stride == 0
             && region.writable
@@ -66,6 +69,7 @@ fn store<A: Word, W: Word, const SIZE: u32>(
             if !is_ready::<W>(file, src, lanes) {
                 return settle_sources(machine, at, file, lanes);
             }
+            prefetch_after(start, SIZE as usize * LANES);
             // SAFETY: `locate` found the bytes of all 32 lanes inside a writable region.
             let write = |lane: usize, value: W| unsafe {
                 write_host(start.add(lane * SIZE as usize), SIZE, value.get())
@@ -79,78 +83,75 @@ fn store<A: Word, W: Word, const SIZE: u32>(
             return at.proceed(machine, file, lanes);
         }
     }
-    store_any::<A, W, SIZE>(machine, at, file, lanes)
+    store_any::<A, W, SIZE, true>(machine, at, file, lanes)
 }
 
 #[inline(never)]
 #[target_feature(enable = "avx2,fma")]
-fn store_any<A: Word, W: Word, const SIZE: u32>(
+fn store_any<A: Word, W: Word, const SIZE: u32, const ONE: bool>(
     machine: &mut Machine<'_>,
     at: Cursor,
     file: File,
     lanes: u32,
 ) -> Next {
-    if scatter::<A, W, SIZE>(machine, at, file, lanes).is_some() {
+    if scatter::<A, W, SIZE, ONE>(machine, at, file, lanes).is_some() {
         at.proceed(machine, file, lanes)
     } else {
         portable::access(machine, at, file, lanes)
     }
 }
 
+/// Visits these lanes from the lowest up, in a loop that can be unrolled when they are all there.
+#[inline(always)]
+fn each_lane(lanes: u32, visit: impl FnMut(usize)) {
+    if lanes == ALL_LANES {
+        (0..LANES).for_each(visit)
+    } else {
+        lanes_of(lanes).for_each(visit)
+    }
+}
+
 /// Accesses are aligned, so those of two lanes overlap wholly or not at all, and the higher lane wins.
 #[inline(never)]
 #[target_feature(enable = "avx2,fma")]
-fn scatter<A: Word, W: Word, const SIZE: u32>(
+fn scatter<A: Word, W: Word, const SIZE: u32, const ONE: bool>(
     machine: &mut Machine<'_>,
     at: Cursor,
     file: File,
     lanes: u32,
 ) -> Option<()> {
-    let (registers, mut offsets) = (&at.op().src[1..], [_mm256_setzero_si256(); 4]);
-    let plan = plan::<A, *mut W, SIZE>(
-        machine,
-        at,
-        file,
-        lanes,
-        registers.len(),
-        true,
-        &mut offsets,
-    )?;
-    settle_all(file, registers);
-    for (index, &reg) in registers.iter().enumerate() {
-        let (src, skip) = (Slot::from(reg), index * SIZE as usize);
+    let count = if ONE { 1 } else { at.op().src.len() - 1 };
+    let mut offsets = [_mm256_setzero_si256(); 4];
+    let plan =
+        plan::<A, (*mut W, Flag<ONE>), SIZE>(machine, at, file, lanes, count, true, &mut offsets)?;
+    for index in 0..count {
+        let src: Slot = if ONE {
+            at.src[1]
+        } else {
+            at.op().src[1 + index].into()
+        };
+        let skip = index * SIZE as usize;
+        settle::<W>(file, src);
         // SAFETY: it is used only for what the plan has checked.
         let write = |start: *mut u8, offset: usize, value: W| unsafe {
             write_host(start.add(offset + skip), SIZE, value.get())
         };
         match plan {
             Plan::Same(start) => write(start, 0, file.row(src, lanes.ilog2() as usize)),
-            Plan::Strided(start, stride) => {
-                lanes_of(lanes).for_each(|lane| write(start, lane * stride, file.row(src, lane)))
-            }
-            Plan::Apart(start) if lanes == ALL_LANES => {
+            Plan::Strided(start, stride) => each_lane(lanes, |lane| {
+                write(start, lane * stride, file.row(src, lane))
+            }),
+            Plan::Apart(start) if lanes == ALL_LANES && chunks_step_by(&offsets, SIZE) => {
                 for chunk in 0..LANES / CHUNK {
                     let values: [W; CHUNK] = file.row(src, chunk);
-                    let offset = |lane: usize| elements(&offsets)[chunk * CHUNK + lane] as usize;
-                    if steps_by(&offsets, chunk, SIZE) {
-                        let first = offset(0);
-                        (0..CHUNK).for_each(|lane| {
-                            write(start, first + lane * SIZE as usize, values[lane])
-                        });
-                    } else {
-                        (0..CHUNK).for_each(|lane| write(start, offset(lane), values[lane]));
-                    }
+                    let first = offset_of(&offsets, chunk * CHUNK);
+                    (0..CHUNK)
+                        .for_each(|lane| write(start, first + lane * SIZE as usize, values[lane]));
                 }
             }
-            Plan::Apart(start) => {
-                lanes_of(lanes).for_each(|lane| {
-                    write(
-                        start,
-                        elements(&offsets)[lane] as usize,
-                        file.row(src, lane),
-                    )
-                });
-            }
+            Plan::Apart(start) => each_lane(lanes, |lane| {
+                write(start, offset_of(&offsets, lane), file.row(src, lane))
+            }),
             Plan::Local(row) => {
                 let rows =
                     &mut machine.memory.local[row + skip / 4..][..(SIZE as usize).div_ceil(4)];

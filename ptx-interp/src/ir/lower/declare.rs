@@ -142,6 +142,7 @@ impl<'a> Lowerer<'a> {
                 dst: Default::default(),
                 src: [address, word][..].into(),
                 ordinal: 0,
+                folded: 0,
                 at: self.at,
                 loc: None,
             });

@@ -10,12 +10,12 @@ mod operands;
 
 use rustc_hash::FxHashMap;
 
-use super::{Base, Constant, Function, Guard, Kind, Op, Reg, flow, slots};
+use super::{Base, Constant, Function, Guard, Kind, Op, Reg, container, flow, simplify, slots};
 use crate::error::{Error, Result};
 use crate::link::{FunctionId, Placed};
 use crate::ops::{Form, Opcode};
 use crate::syntax::{Instruction, Loc, Position, Source, Span, Statement, statements};
-use crate::types::{Class, Type};
+use crate::types::Class;
 use modifiers::Modifiers;
 use names::{Names, Target};
 
@@ -51,8 +51,13 @@ struct Lowerer<'a> {
     ordinal: u32,
 }
 
-/// Parses and lowers `body`, which is that of the function `id`.
-pub(crate) fn lower(placed: &Placed, id: FunctionId, body: Span) -> Result<Function> {
+/// Parses and lowers `body`, which is that of the function `id`. A kernel is simplified if `simplified` says so.
+pub(crate) fn lower(
+    placed: &Placed,
+    id: FunctionId,
+    body: Span,
+    simplified: bool,
+) -> Result<Function> {
     let (module, header) = placed.linked.function(id);
     let mut lowerer = Lowerer {
         placed,
@@ -90,7 +95,7 @@ pub(crate) fn lower(placed: &Placed, id: FunctionId, body: Span) -> Result<Funct
         &[],
         &results,
     );
-    lowerer.finish()
+    lowerer.finish(simplified && header.entry)
 }
 
 impl<'a> Lowerer<'a> {
@@ -161,16 +166,12 @@ impl<'a> Lowerer<'a> {
         }
     }
 
-    fn finish(mut self) -> Result<Function> {
+    fn finish(mut self, simplified: bool) -> Result<Function> {
         let end = self.function.ops.len() as u32 - 1;
         let shift = self.prologue.len() as u32;
         for op in &mut self.function.ops {
-            let targets = match &mut op.kind {
-                Kind::Branch { target, .. } => std::slice::from_mut(target),
-                Kind::Table { targets, .. } => targets,
-                _ => continue,
-            };
-            for target in targets {
+            let at = op.at;
+            for target in op.targets() {
                 *target = shift
                     + match self.targets[*target as usize] {
                         Target::Op(pc) => pc,
@@ -178,7 +179,7 @@ impl<'a> Lowerer<'a> {
                         Target::Label(scope, name) => {
                             self.names.label(scope, name).ok_or_else(|| {
                                 self.source
-                                    .error(op.at, format!("the label `{name}` is not defined"))
+                                    .error(at, format!("the label `{name}` is not defined"))
                             })?
                         }
                     };
@@ -188,10 +189,13 @@ impl<'a> Lowerer<'a> {
         function.ops.splice(..0, self.prologue);
         function.shared.sort_by_key(|used| used.variable);
         function.shared.dedup_by_key(|used| used.variable);
+        if simplified {
+            simplify::kernel(&mut function, &mut self.classes);
+        }
         let blocks = flow::blocks(&function.ops);
         flow::find_joins(&mut function.ops, &blocks);
         slots::assign(&mut function, self.classes.len(), &blocks);
-        if function.layout.slots > MAX_SLOTS {
+        if function.layout.slots() > MAX_SLOTS {
             let message = format!(
                 "a function may keep at most {MAX_SLOTS} words in registers, constants included"
             );
@@ -218,6 +222,7 @@ impl<'a> Lowerer<'a> {
             dst: dst.into(),
             src: src.into(),
             ordinal,
+            folded: 0,
             at,
             loc,
         });
@@ -232,11 +237,7 @@ impl<'a> Lowerer<'a> {
     }
 
     fn fresh(&mut self, class: Class) -> Reg {
-        self.classes.push(class);
-        Reg {
-            class,
-            index: self.classes.len() as u32 - 1,
-        }
+        Reg::fresh(&mut self.classes, class)
     }
 
     /// A new register that holds the result of an operation.
@@ -264,14 +265,5 @@ impl<'a> Lowerer<'a> {
                 offset: container(class).truncate(value),
             },
         )
-    }
-}
-
-/// The type that fills a register of this class.
-fn container(class: Class) -> Type {
-    match class {
-        Class::Pred => Type::Pred,
-        Class::Narrow => Type::U32,
-        Class::Wide => Type::U64,
     }
 }
