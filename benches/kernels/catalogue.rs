@@ -162,5 +162,8 @@ pub const KERNELS: &[Kernel] = {
         kernel("nbody",         "f64",                 line(2 * K),   (F64, 6 * K),           &[Doubles(8 * K), Int(2 * K)]),
         kernel("black_scholes", "transcendental",      line(512 * K), (F32, 512 * K),         &[Floats(512 * K), Floats(512 * K), Floats(512 * K)]),
         kernel("hash",          "integer",             line(256 * K), (U32, 256 * K),         &[Below(256 * K, u32::MAX), Int(32)]),
+        kernel("convolution",   "image filter",        tiles(720),    (F32, 720 * 720),       &[Floats(720 * 720), Floats(25), Int(720)]),
+        kernel("kmeans",        "clustering",          line(128 * K), (U32, 128 * K),         &[Floats(8 * 128 * K), Floats(8 * 16), Int(128 * K), Int(8), Int(16)]),
+        kernel("crc",           "table look-ups",      line(64 * K),  (U32, 64 * K),          &[Below(M, u32::MAX), Int(64)]),
     ]
 };
