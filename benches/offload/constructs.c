@@ -13,7 +13,7 @@ int a[N], b[N];
 static void acc_launch(long count) {
 #pragma acc data copy(a)
   for (long i = 0; i < count; i++)
-#pragma acc serial present(a)
+#pragma acc parallel num_gangs(1) present(a)
     a[0]++;
   assert(a[0] == count);
 }
@@ -22,7 +22,7 @@ static void acc_async_launch(long count) {
 #pragma acc data copy(a)
   {
     for (long i = 0; i < count; i++)
-#pragma acc serial present(a) async(1)
+#pragma acc parallel num_gangs(1) present(a) async(1)
       a[0]++;
 #pragma acc wait
   }
@@ -114,7 +114,7 @@ int main(int argc, char **argv) {
   assert(argc == 3);
   int offloaded = 0;
 #ifdef _OPENACC
-#pragma acc serial copyout(offloaded)
+#pragma acc parallel num_gangs(1) copyout(offloaded)
   offloaded = acc_on_device(acc_device_nvidia);
   CASE(acc_launch) CASE(acc_async_launch) CASE(acc_map) CASE(acc_update) CASE(acc_live_mappings)
 #else

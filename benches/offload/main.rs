@@ -50,7 +50,7 @@ fn main() -> Result<()> {
             command.args(&words[1..]);
             command
         };
-        cost::each(command, count)
+        cost::each(command, count, !is_real)
     };
 
     println!(

@@ -5,11 +5,15 @@
 //! cargo bench --bench openmp [-- CASE...]
 //! ```
 
+#[path = "../support/cost.rs"]
+mod cost;
+
 use std::path::Path;
 use std::process::Command;
-use std::time::Instant;
 
 use anyhow::{Result, ensure};
+
+use crate::cost::Cost;
 
 const DEJAWARP: &str = env!("CARGO_BIN_EXE_dejawarp");
 const SOURCE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/benches/openmp/constructs.c");
@@ -30,26 +34,17 @@ const COMPARED: [(&str, u64); 9] = [
 const SCALED: [&str; 5] = ["chain", "stencil", "scattered", "held", "tree"];
 const SCALES: [u64; 3] = [10_000, 100_000, 1_000_000];
 
-/// Runs for each figure, of which the median counts.
-const ROUNDS: usize = 5;
-
 #[derive(Clone, Copy)]
 struct Side {
     simulated: bool,
     builtin: bool,
 }
 
-#[derive(Clone, Copy)]
-struct Cost {
-    nanos: f64,
-    peak_kib: i64,
-}
-
 /// Holds the program, and the shared object under libgomp's name.
 struct Bench<'a>(&'a Path);
 
 impl Bench<'_> {
-    fn run(&self, side: Side, case: &str, count: u64) -> Result<Cost> {
+    fn command(&self, side: Side, case: &str) -> Command {
         let program = self.0.join("constructs");
         let mut command = Command::new(if side.simulated {
             DEJAWARP.as_ref()
@@ -65,41 +60,12 @@ impl Bench<'_> {
         } else if side.builtin {
             command.env("LD_LIBRARY_PATH", self.0);
         }
-        command.args([case, &count.to_string()]);
-
-        let (start, mut status) = (Instant::now(), -1);
-        let child = command.spawn()?.id();
-        // SAFETY: all zeros is a valid `rusage`, and both results are writable.
-        let usage = unsafe {
-            let mut usage: libc::rusage = std::mem::zeroed();
-            libc::wait4(child as i32, &mut status, 0, &mut usage);
-            usage
-        };
-        ensure!(status == 0, "{command:?} failed");
-        let cpu = [usage.ru_utime, usage.ru_stime].map(|t| t.tv_sec * 1_000_000 + t.tv_usec);
-        // The simulator runs one thread at a time, so CPU time is its time on an idle machine.
-        let nanos = match side.simulated {
-            true => (cpu[0] + cpu[1]) as f64 * 1e3,
-            false => start.elapsed().as_nanos() as f64,
-        };
-        Ok(Cost {
-            nanos,
-            peak_kib: usage.ru_maxrss,
-        })
+        command.arg(case);
+        command
     }
 
-    fn median(&self, side: Side, case: &str, count: u64) -> Result<Cost> {
-        let runs = (0..ROUNDS).map(|_| self.run(side, case, count));
-        let mut runs = runs.collect::<Result<Vec<_>>>()?;
-        runs.sort_by(|a, b| a.nanos.total_cmp(&b.nanos));
-        Ok(runs[ROUNDS / 2])
-    }
-
-    /// The time of one construct, less that of starting the program.
     fn each(&self, side: Side, case: &str, count: u64) -> Result<Cost> {
-        let (idle, busy) = (self.median(side, case, 0)?, self.median(side, case, count)?);
-        let nanos = (busy.nanos - idle.nanos) / count as f64;
-        Ok(Cost { nanos, ..busy })
+        cost::each(|| self.command(side, case), count, side.simulated)
     }
 }
 

@@ -14,7 +14,7 @@ pub struct Cost {
     pub peak_kib: i64,
 }
 
-fn run(mut command: Command, count: u64) -> Result<Cost> {
+fn run(mut command: Command, count: u64, simulated: bool) -> Result<Cost> {
     command.arg(count.to_string());
     let (start, mut status) = (Instant::now(), -1);
     let child = command.spawn()?.id();
@@ -25,16 +25,22 @@ fn run(mut command: Command, count: u64) -> Result<Cost> {
         usage
     };
     ensure!(status == 0, "{command:?} failed");
+    let cpu = [usage.ru_utime, usage.ru_stime].map(|t| t.tv_sec * 1_000_000 + t.tv_usec);
+    // The simulator runs one thread at a time, so CPU time is its time on an idle machine.
+    let nanos = match simulated {
+        true => (cpu[0] + cpu[1]) as f64 * 1e3,
+        false => start.elapsed().as_nanos() as f64,
+    };
     Ok(Cost {
-        nanos: start.elapsed().as_nanos() as f64,
+        nanos,
         peak_kib: usage.ru_maxrss,
     })
 }
 
-/// The wall time of one construct, less that of starting the program, and the peak memory.
-pub fn each(command: impl Fn() -> Command, count: u64) -> Result<Cost> {
+/// The time of one construct, less that of starting the program, and the peak memory.
+pub fn each(command: impl Fn() -> Command, count: u64, simulated: bool) -> Result<Cost> {
     let median = |count| -> Result<Cost> {
-        let runs = (0..ROUNDS).map(|_| run(command(), count));
+        let runs = (0..ROUNDS).map(|_| run(command(), count, simulated));
         let mut runs = runs.collect::<Result<Vec<_>>>()?;
         runs.sort_by(|a, b| a.nanos.total_cmp(&b.nanos));
         Ok(runs[ROUNDS / 2])

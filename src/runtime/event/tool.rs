@@ -88,12 +88,8 @@ impl Audience {
 
     #[inline]
     pub fn tell(&mut self, phase: Phase, event: &Event<'_>) {
-        for index in 0..self.count {
-            as_tool(|| {
-                TOOLS[index]
-                    .wait()
-                    .notify(phase, event, &mut self.words[index])
-            });
+        for (tool, word) in TOOLS.iter().zip(&mut self.words).take(self.count) {
+            as_tool(|| tool.wait().notify(phase, event, word));
         }
     }
 }

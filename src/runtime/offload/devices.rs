@@ -36,7 +36,11 @@ thread_local! {
 impl Devices {
     fn count(&mut self) -> Result<u32> {
         let count = self.count.map_or_else(|| platform()?.count(), Ok);
-        Ok(*self.count.insert(count.map_err(Error::NoPlatform)?))
+        match count {
+            // A program with no device code loses nothing by the lack of a driver.
+            Err(_) if self.images.is_empty() => Ok(0),
+            count => Ok(*self.count.insert(count.map_err(Error::NoPlatform)?)),
+        }
     }
 }
 
