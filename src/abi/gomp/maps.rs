@@ -10,7 +10,7 @@ use crate::{
     },
 };
 
-const POINTER_SIZE: u64 = 8;
+pub const POINTER_SIZE: u64 = 8;
 
 /// What the low byte of a kind means.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -344,7 +344,8 @@ fn copy(wanted: bool, always: bool) -> Copy {
     }
 }
 
-fn bytes(host: Extent) -> Box<[u8]> {
+/// The contents of an entry.
+pub fn bytes(host: Extent) -> Box<[u8]> {
     // SAFETY: the range is that of an entry, by the promise made to `Maps::new`.
     unsafe { slice::from_raw_parts(host.start as *const u8, host.len as usize) }.into()
 }

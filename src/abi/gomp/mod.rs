@@ -54,6 +54,7 @@ mod acc;
 mod affinity;
 mod allocator;
 mod depend;
+mod frames;
 mod image;
 mod loops;
 mod maps;

@@ -2,7 +2,7 @@
 
 use std::{
     collections::BTreeMap,
-    sync::{Arc, Mutex, OnceLock},
+    sync::{Arc, Mutex, OnceLock, RwLock},
 };
 
 use super::{
@@ -25,6 +25,8 @@ pub struct Accelerator {
     pub(super) queues: Mutex<Queues>,
     /// The allocation just before the address that data of no size has.
     pub(super) nowhere: Mutex<Option<u64>>,
+    /// Shared by synchronous compute constructs, and held alone while an async one is queued.
+    pub(super) computing: RwLock<()>,
     code: Mutex<Code>,
 }
 
@@ -47,6 +49,7 @@ impl Accelerator {
             mirror: OnceLock::new(),
             queues: Mutex::default(),
             nowhere: Mutex::default(),
+            computing: RwLock::default(),
             code: Mutex::default(),
         }
     }

@@ -32,6 +32,9 @@ pub enum Presence {
     Implicit,
     /// It is not created.
     Existing(Missing),
+    /// The construct gets a copy of its bytes, whatever is mapped at its address. Only the
+    /// construct's own pointer clauses see that copy.
+    Private,
 }
 
 #[derive(Clone, Debug)]

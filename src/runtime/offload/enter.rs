@@ -2,7 +2,7 @@
 //!
 //! Storage comes first and pointers second, so that the order of clauses does not matter.
 
-use std::sync::Arc;
+use std::{collections::BTreeMap, sync::Arc};
 
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
@@ -46,6 +46,8 @@ struct Entering<'a, 'b> {
     layout: Layout,
     region: Region,
     group: Option<Group>,
+    /// The host range and device address of each piece of private data, by host address.
+    private: BTreeMap<u64, (Extent, u64)>,
 }
 
 impl Session<'_> {
@@ -83,6 +85,7 @@ impl Session<'_> {
                 structured,
                 region,
                 group: None,
+                private: BTreeMap::new(),
             };
             for index in 0..clauses.len() {
                 entering.region.words[index] = entering.place(index)?;
@@ -149,6 +152,12 @@ impl Entering<'_, '_> {
         Ok(match self.clauses[index] {
             Clause::Literal(word) => word,
             Clause::Private { ref bytes, align } => self.session.temporary(bytes.clone(), align)?,
+            Clause::Data(ref data) if data.presence == Presence::Private => {
+                let bytes = data.bytes.clone().unwrap_or_default();
+                let address = self.session.temporary(bytes, data.align)?;
+                self.private.insert(data.host.start, (data.host, address));
+                address
+            }
             Clause::Data(ref data) if data.host.len > 0 => self.data(data)?,
             Clause::Data(Data { host, .. }) => self
                 .group
@@ -331,9 +340,18 @@ impl Entering<'_, '_> {
         }
     }
 
+    /// The device address for `host`, if that is in private data.
+    fn private_address(&self, host: u64) -> Option<u64> {
+        let (_, &(whole, address)) = self.private.range(..=host).next_back()?;
+        (host < whole.end()).then(|| address + (host - whole.start))
+    }
+
     /// The device's value for a pointer, if what it points to is mapped.
     fn target(&mut self, pointer: Pointer) -> Result<Option<u64>> {
         let section = pointer.value.wrapping_add(pointer.bias);
+        if let Some(address) = self.private_address(section) {
+            return Ok(Some(address.wrapping_sub(pointer.bias)));
+        }
         let is_empty = |clause: &Clause| matches!(clause, Clause::Data(data) if data.host == Extent::new(section, 0) && data.presence != Presence::Existing(Missing::Null));
         Ok(match self.table.find_target(section) {
             _ if pointer.value == 0 => Some(0),
@@ -346,6 +364,14 @@ impl Entering<'_, '_> {
     }
 
     fn pointer(&mut self, pointer: Pointer, holder: usize, always: bool) -> Result<u64> {
+        if let Some(slot) = self.private_address(pointer.at) {
+            let target = self
+                .target(pointer)?
+                .or(pointer.missing.address(pointer.value));
+            self.session
+                .store(slot, target.ok_or(Error::Dangling(pointer.at))?)?;
+            return Ok(slot);
+        }
         let (Clause::Data(data), Some(piece)) =
             (&self.clauses[holder], self.table.find_holder(pointer.at))
         else {

@@ -149,6 +149,16 @@ impl Accelerator {
         )
     }
 
+    /// Runs an OpenACC compute construct.
+    ///
+    /// An async one takes and drops its references long before its work is done. So it must share
+    /// no mapping with another thread's construct, which would read it unfilled or free it in use.
+    pub fn compute(&self, when: When, body: impl FnOnce(&mut Session) -> Result<()>) -> Result<()> {
+        let _shared = (when == When::Now).then(|| self.computing.read());
+        let _alone = (when != When::Now).then(|| self.computing.write());
+        self.session("compute", when, body)
+    }
+
     fn lane(&self) -> Result<Lane> {
         self.catch_up()?;
         let mut queues = lock(&self.queues);

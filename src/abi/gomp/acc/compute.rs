@@ -98,7 +98,7 @@ fn launch(on: &Accelerator, body: u64, maps: &Maps, asked: [u32; 3], queue: When
         "GOACC_parallel_keyed: nvptx_exec: kernel {name}: launch gangs={gangs}, workers={workers}, vectors={lanes}"
     ));
     let clauses = maps.clauses();
-    sure(on.session("compute", queue, |session| {
+    sure(on.compute(queue, |session| {
         let region = session.enter(Model::OpenAcc, &clauses)?;
         let arguments = session.arguments(&region.words[..maps.0.len()])?;
         session.launch(kernel, gangs, [lanes, workers], &[arguments])?;

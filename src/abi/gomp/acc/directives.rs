@@ -57,10 +57,14 @@ fn move_data(on: Option<&Accelerator>, construct: Construct, queue: When, maps: 
     let Some(on) = on else {
         return on_host(kind, queue, || ());
     };
-    sure(on.session(kind, queue, |session| match construct {
-        Construct::EnterData => session.acquire(Model::OpenAcc, &maps.clauses()).map(drop),
-        Construct::ExitData => session.release(Model::OpenAcc, &maps.releases()),
-        _ => session.update(Model::OpenAcc, &maps.updates()),
+    sure(on.session(kind, queue, |session| {
+        match construct {
+            Construct::EnterData => session
+                .acquire(Model::OpenAcc, &maps.lasting_clauses())
+                .map(drop),
+            Construct::ExitData => session.release(Model::OpenAcc, &maps.releases()),
+            _ => session.update(Model::OpenAcc, &maps.updates()),
+        }
     }));
 }
 

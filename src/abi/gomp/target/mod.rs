@@ -11,8 +11,11 @@ use super::{depend, maps::Maps, outcome::sure};
 use crate::runtime::{
     as_initial_thread,
     icv::{self, TargetOffload},
-    offload::{self, Accelerator, Clause, Error, LoadedKernel, Model, Result, Session, When},
-    task,
+    offload::{
+        self, Accelerator, Clause, Data, Error, LoadedKernel, Model, Presence, Result, Session,
+        When,
+    },
+    task::{self, Dependence},
 };
 
 type Body = unsafe extern "C" fn(*mut u64);
@@ -138,7 +141,14 @@ fn launch(
 fn run_on_host(body: Body, mut addresses: Vec<u64>, clauses: &[Clause], limits: Limits) {
     let mut copies = vec![];
     for (address, clause) in addresses.iter_mut().zip(clauses) {
-        if let Clause::Private { bytes, align } = clause {
+        if let Clause::Private { bytes, align }
+        | Clause::Data(Data {
+            presence: Presence::Private,
+            bytes: Some(bytes),
+            align,
+            ..
+        }) = clause
+        {
             let mut copy = vec![0u8; bytes.len() + *align as usize];
             let padding = copy.as_ptr().align_offset(*align as usize);
             copy[padding..][..bytes.len()].copy_from_slice(bytes);
@@ -151,9 +161,23 @@ fn run_on_host(body: Body, mut addresses: Vec<u64>, clauses: &[Clause], limits: 
     as_initial_thread(limit, || unsafe { body(addresses.as_mut_ptr()) });
 }
 
-/// The work of a `target` construct, with all that it needs from the caller's frame.
-fn target(device: c_int, body: Body, maps: Maps, limits: Limits) -> impl FnOnce() + Send {
-    let (on, clauses) = (resolve(device), maps.clauses());
+/// The work of a `target` construct, with all that it needs from the caller's frame. `deferred` holds
+/// its dependences, if it has `nowait`.
+fn target(
+    device: c_int,
+    body: Body,
+    maps: Maps,
+    limits: Limits,
+    deferred: Option<&[Dependence]>,
+) -> impl FnOnce() + Send + use<> {
+    let on = resolve(device);
+    let clauses = match deferred {
+        None => maps.clauses(),
+        Some(dependences) => maps.deferred_clauses(|host| {
+            let is_awaited = dependences.iter().any(|d| d.address as u64 == host.start);
+            is_awaited || on.iter().any(|on| on.device_address(host).is_some())
+        }),
+    };
     move || {
         let Some(on) = on else {
             let addresses = maps.0.iter().map(|item| item.host.start);
@@ -215,11 +239,14 @@ entry_points! {
         limits: *const i64,
     ) {
         let maps = Maps::new(count, addresses, sizes, kinds);
-        as_task(flags, dependences, target(device, body, maps, Limits::decode(limits)));
+        let work = depend::with(dependences, |list| {
+            target(device, body, maps, Limits::decode(limits), (flags & NOWAIT != 0).then_some(list))
+        });
+        as_task(flags, dependences, work);
     }
 
     fn GOMP_target(device: c_int, body: Body, _: usize, count: usize, addresses: *mut u64, sizes: *const u64, kinds: *const u8) {
-        target(device, body, Maps::narrow(count, addresses, sizes, kinds), Limits::default())();
+        target(device, body, Maps::narrow(count, addresses, sizes, kinds), Limits::default(), None)();
     }
 
     fn GOMP_target_data_ext(device: c_int, count: usize, addresses: *mut u64, sizes: *const u64, kinds: *const u16) {
@@ -265,7 +292,7 @@ entry_points! {
             let work = move |session: &mut Session| session.release(Model::OpenMp, &items);
             as_task(flags, dependences, data_work(device, "exit data", work));
         } else {
-            let clauses = maps.clauses();
+            let clauses = maps.lasting_clauses();
             let work = move |session: &mut Session| session.acquire(Model::OpenMp, &clauses).map(drop);
             as_task(flags, dependences, data_work(device, "enter data", work));
         }
