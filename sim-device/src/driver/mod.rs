@@ -44,18 +44,18 @@ pub fn initialise() -> Result<(), GpuError> {
 /// Makes one driver call from the program's code. Its end is a scheduling point.
 pub fn call<R>(body: impl FnOnce(&mut Driver) -> Result<R, GpuError>) -> Result<R, GpuError> {
     enter(|driver| {
-        let thread = driver.thread();
-        let result = match driver.gpu() {
-            gpu if gpu.power != Power::On => Err(GpuError::NotInitialised),
-            gpu if gpu.lanes.parked(thread).is_some() => Err(GpuError::NotPermitted),
-            _ => body(driver),
-        };
-        driver.caller.pause(match result {
-            Err(GpuError::NotReady) => Pause::Poll,
-            _ => Pause::Point,
-        });
+        let result = driver.admit().and_then(|()| body(driver));
+        driver.give_way(&result);
         result
     })
+}
+
+/// As [`call`], but a scheduling point only where it blocks. It is for the calls inside a runtime
+/// that no other actor can tell the time of.
+pub fn call_quietly<R>(
+    body: impl FnOnce(&mut Driver) -> Result<R, GpuError>,
+) -> Result<R, GpuError> {
+    enter(|driver| driver.admit().and_then(|()| body(driver)))
 }
 
 /// Ends the run because the program needs something that is not supported.
@@ -97,6 +97,23 @@ impl Driver<'_> {
     /// Ends the run because the program needs something that is not supported.
     pub fn refuse(&mut self, message: String) -> ! {
         self.caller.machine().refuse(message)
+    }
+
+    fn admit(&mut self) -> Result<(), GpuError> {
+        let thread = self.thread();
+        match self.gpu() {
+            gpu if gpu.power != Power::On => Err(GpuError::NotInitialised),
+            gpu if gpu.lanes.parked(thread).is_some() => Err(GpuError::NotPermitted),
+            _ => Ok(()),
+        }
+    }
+
+    /// The scheduling point at the end of a call with this result.
+    pub fn give_way<R>(&mut self, result: &Result<R, GpuError>) {
+        self.caller.pause(match result {
+            Err(GpuError::NotReady) => Pause::Poll,
+            _ => Pause::Point,
+        });
     }
 
     fn thread(&self) -> ThreadId {

@@ -83,10 +83,7 @@ impl Trace {
     }
 
     pub fn push_span(&mut self, thread: ThreadId, span: Span<'_>) -> EventId {
-        self.bytes.clear();
-        self.bytes.extend_from_slice(&thread.0.to_le_bytes());
-        span.encode(&mut self.bytes);
-        self.advance(xxh3_64_with_seed(&self.bytes, self.digest.0))
+        self.advance(span.hash(self.digest.0 ^ u64::from(thread.0) << 8))
     }
 
     fn advance(&mut self, digest: u64) -> EventId {

@@ -3,6 +3,7 @@
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use crate::Frame;
 
@@ -54,19 +55,15 @@ pub struct KeptSpan {
 }
 
 impl Span<'_> {
-    /// Appends the bytes that the digest hashes. Spans are too frequent to hash as text.
-    pub(super) fn encode(&self, bytes: &mut Vec<u8>) {
-        bytes.extend_from_slice(self.name.as_bytes());
-        bytes.push(self.phase as u8);
-        for (_, value) in self.fields {
-            match value {
-                Value::Number(number) => bytes.extend_from_slice(&number.to_le_bytes()),
-                Value::Text(text) => {
-                    bytes.extend_from_slice(text.as_bytes());
-                    bytes.push(0);
-                }
-            }
-        }
+    /// Folds the span into a digest, piece by piece: spans are too frequent to copy first.
+    pub(super) fn hash(&self, digest: u64) -> u64 {
+        let digest = xxh3_64_with_seed(self.name.as_bytes(), digest ^ self.phase as u64);
+        self.fields
+            .iter()
+            .fold(digest, |digest, (_, value)| match value {
+                Value::Number(number) => xxh3_64_with_seed(&number.to_le_bytes(), digest),
+                Value::Text(text) => xxh3_64_with_seed(text.as_bytes(), digest),
+            })
     }
 
     pub(crate) fn keep(&self, frames: Vec<Frame>) -> KeptSpan {

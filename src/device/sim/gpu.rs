@@ -2,7 +2,7 @@
 
 use sim_device::{
     ContextId, GpuError, GpuSpec, KernelId, MemoryKind, ModuleId, Opaque, QueueId,
-    driver::{self, Blocking, Driver, Image, LaunchShape, Stream, call},
+    driver::{self, Blocking, Driver, Image, LaunchShape, Stream, call, call_quietly},
 };
 
 use crate::device::{
@@ -106,15 +106,19 @@ impl Device for Gpu {
     }
 
     fn allocate(&self, len: u64) -> DeviceResult<u64> {
-        Ok(call(|d| d.allocate(self.context, MemoryKind::Device, len))?)
+        Ok(call_quietly(|d| {
+            d.allocate(self.context, MemoryKind::Device, len)
+        })?)
     }
 
     fn free(&self, address: u64) -> DeviceResult<()> {
-        Ok(call(|d| d.free_now(address, &[MemoryKind::Device]))?)
+        Ok(call_quietly(|d| {
+            d.free_now(address, &[MemoryKind::Device])
+        })?)
     }
 
     fn extent(&self, address: u64) -> Option<Extent> {
-        call(|d| Ok(d.allocation(address).map(|a| Extent::new(a.start, a.len)))).ok()?
+        call_quietly(|d| Ok(d.allocation(address).map(|a| Extent::new(a.start, a.len)))).ok()?
     }
 
     fn load(&self, texts: &[&[u8]]) -> DeviceResult<Module> {
@@ -175,9 +179,15 @@ impl Device for Gpu {
             awaited,
         } = transfer;
         let blocking = if awaited { Blocking::Yes } else { Blocking::No };
-        // SAFETY: our caller vouches for the host range.
-        Ok(self.on_queue(queue, |d, queue| unsafe {
-            d.copy(queue, to, from, len, blocking)
+        Ok(call_quietly(|d| {
+            let queue = self.queue(d, queue)?;
+            // SAFETY: our caller vouches for the host range.
+            let is_over = unsafe { d.copy(queue, to, from, len, blocking) };
+            // A copy that is over has blocked, which let the others run.
+            if is_over != Ok(true) {
+                d.give_way(&is_over);
+            }
+            is_over
         })?)
     }
 

@@ -76,7 +76,6 @@ impl Garbage {
 
 /// A queue that one synchronous directive at a time uses.
 pub(super) struct Lane {
-    number: usize,
     pub queue: Queue,
     pub scratch: Option<Extent>,
     /// Its latest kernel's list of arguments, on the device and here.
@@ -102,9 +101,9 @@ struct Backlog {
 
 #[derive(Default)]
 pub(super) struct Queues {
-    /// The lowest is taken first, so a program with one thread stays on the default queue.
-    idle_lanes: BTreeMap<usize, Lane>,
-    lanes: usize,
+    /// The latest is taken first, so a program with one thread stays on the default queue.
+    idle_lanes: Vec<Lane>,
+    has_lanes: bool,
     numbered: BTreeMap<i32, Arc<AsyncQueue>>,
     /// The numbered queues whose work has not all been waited for.
     busy: BTreeMap<i32, Arc<AsyncQueue>>,
@@ -140,7 +139,7 @@ impl Accelerator {
                 let tidied = match session.venue {
                     Venue::Async(queue) => self.submitted(queue, session.garbage),
                     Venue::Lane(lane) => {
-                        lock(&self.queues).idle_lanes.insert(lane.number, lane);
+                        lock(&self.queues).idle_lanes.push(lane);
                         waited.and_then(|()| self.collect(session.garbage))
                     }
                 };
@@ -162,19 +161,17 @@ impl Accelerator {
     fn lane(&self) -> Result<Lane> {
         self.catch_up()?;
         let mut queues = lock(&self.queues);
-        if let Some((_, lane)) = queues.idle_lanes.pop_first() {
+        if let Some(lane) = queues.idle_lanes.pop() {
             return Ok(lane);
         }
-        let number = queues.lanes;
-        queues.lanes += 1;
+        let is_first = !mem::replace(&mut queues.has_lanes, true);
         drop(queues);
-        let queue = if number == 0 {
+        let queue = if is_first {
             Queue::DEFAULT
         } else {
             self.device.create_queue()?
         };
         Ok(Lane {
-            number,
             queue,
             scratch: None,
             arguments: None,
@@ -361,14 +358,14 @@ impl Accelerator {
             ..
         } = mem::take(&mut *lock(&self.queues));
         for block in idle_lanes
-            .values()
+            .iter()
             .flat_map(|lane| [lane.scratch, lane.arguments])
             .flatten()
         {
             self.release(block, true)?;
         }
         let lanes = idle_lanes
-            .values()
+            .iter()
             .map(|lane| lane.queue)
             .filter(|&queue| queue != Queue::DEFAULT);
         let mut ours = lanes.chain(numbered.values().filter(|q| q.owned).map(|q| q.queue));

@@ -7,6 +7,8 @@ use std::{
 };
 
 use super::lock;
+use smallvec::SmallVec;
+
 use crate::device::Extent;
 
 const POINTER: u64 = size_of::<u64>() as u64;
@@ -35,7 +37,7 @@ pub(super) struct Mapping {
     pub storage: Storage,
     /// Device address less host address, wrapping.
     offset: u64,
-    starts: Vec<u64>,
+    starts: SmallVec<[u64; 1]>,
     pub structured: u64,
     pub dynamic: u64,
     /// The operation that created it, and the latest that counted a reference to it.
@@ -162,7 +164,7 @@ impl Table {
         let mapping = Mapping {
             storage,
             offset,
-            starts: vec![],
+            starts: SmallVec::new(),
             structured: 0,
             dynamic: 0,
             created: self.operation,
@@ -203,9 +205,10 @@ impl Table {
                 index.pieces.remove(start);
                 index.by_device.remove(&piece.device(*start));
             });
-            self.pointers
-                .extract_if(piece.host.start..piece.host.end(), |_, _| true)
-                .for_each(drop);
+            if !self.pointers.is_empty() {
+                let inside = piece.host.start..piece.host.end();
+                self.pointers.extract_if(inside, |_, _| true).for_each(drop);
+            }
         }
         match mapping.storage {
             Storage::Owned(block) => Arc::into_inner(block),

@@ -62,6 +62,8 @@ static DRAINED: WaitList = WaitList::new();
 
 thread_local! {
     static IS_CLIENT: Cell<bool> = const { Cell::new(false) };
+    /// Set in a helper that is about to look for work, until a task has been left for it.
+    static IS_FREE: Cell<bool> = const { Cell::new(false) };
     static IS_HELPER: Cell<bool> = const { Cell::new(false) };
 }
 
@@ -102,6 +104,9 @@ pub(super) fn submit(task: TaskRef) {
     let mut pool = locked(&POOL);
     pool.ready.push_back(task);
     pool.active += 1;
+    if IS_FREE.replace(false) {
+        return;
+    }
     if let Some(helper) = pool.idle.pop() {
         helper.wake();
     } else if pool.size < MOST_HELPERS {
@@ -145,7 +150,10 @@ fn run(task: &TaskRef) {
     if !cancel::has_cancelled(task.team(), task.group()) {
         job();
     }
-    schedule::finish_from_outside(task, emit(Phase::End, event, &[]));
+    let end = emit(Phase::End, event, &[]);
+    IS_FREE.set(true);
+    schedule::finish_from_outside(task, end);
+    IS_FREE.set(false);
 }
 
 /// Waits for every target task that can still run, and runs the caller's own tasks that they
