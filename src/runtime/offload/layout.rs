@@ -64,6 +64,9 @@ impl Layout {
             need.place(free).saturating_add(need.host.len)
         });
         let block = session.allocate(len.saturating_add(align - 1))?;
+        if needs.len() > 1 {
+            session.batch_uploads(block);
+        }
         Ok((Arc::new(Block(block)), block.start.next_multiple_of(align)))
     }
 

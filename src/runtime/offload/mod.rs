@@ -6,6 +6,7 @@
 
 pub mod acc;
 mod accelerator;
+mod batch;
 mod clause;
 mod devices;
 mod enter;

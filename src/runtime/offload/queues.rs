@@ -48,7 +48,7 @@ impl When {
 pub(super) struct Garbage {
     /// Each with whether it held the runtime's own data.
     blocks: Vec<(Extent, bool)>,
-    bytes: Vec<Box<[u8]>>,
+    bytes: Vec<Vec<u8>>,
     cost: u64,
 }
 
@@ -58,7 +58,7 @@ impl Garbage {
         self.cost += block.len + ITEM_COST;
     }
 
-    pub fn add_bytes(&mut self, bytes: Box<[u8]>) {
+    pub fn add_bytes(&mut self, bytes: Vec<u8>) {
         self.cost += bytes.len() as u64;
         self.bytes.push(bytes);
     }

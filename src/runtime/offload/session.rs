@@ -3,7 +3,9 @@
 use std::sync::Arc;
 
 use super::{
-    Accelerator, Error, LoadedKernel, Result, When, lock,
+    Accelerator, Error, LoadedKernel, Result, When,
+    batch::Batch,
+    lock,
     queues::{AsyncQueue, Garbage, Lane},
     table::Table,
 };
@@ -46,6 +48,8 @@ pub struct Session<'a> {
     publishes: bool,
     /// Whether allocations and copies are now for the runtime's own data.
     implicit: bool,
+    /// Small uploads that the current operation on the table has yet to make.
+    batch: Option<Batch>,
 }
 
 impl<'a> Session<'a> {
@@ -62,6 +66,7 @@ impl<'a> Session<'a> {
             idle: true,
             publishes: false,
             implicit: false,
+            batch: None,
         }
     }
 
@@ -78,6 +83,8 @@ impl<'a> Session<'a> {
         table.operation += 1;
         self.publishes = false;
         let result = body(self, &mut table)?;
+        self.flush()?;
+        self.batch = None;
         if self.publishes {
             self.wait()?;
         }
@@ -168,7 +175,35 @@ impl<'a> Session<'a> {
         Ok(())
     }
 
+    /// Joins this operation's small uploads to `block`, which is new. An async directive must read
+    /// its data in queue order, and a tool is told of each variable's copy, so neither has that.
+    pub(super) fn batch_uploads(&mut self, block: Extent) {
+        self.batch = (self.is_synchronous() && !is_watched()).then(|| Batch::new(block));
+    }
+
+    fn flush(&mut self) -> Result<()> {
+        let Some((device, bytes)) = self.batch.as_mut().and_then(Batch::take) else {
+            return Ok(());
+        };
+        let (from, len) = (bytes.as_ptr() as u64, bytes.len() as u64);
+        self.garbage.add_bytes(bytes);
+        // SAFETY: the bytes are kept until the work is over.
+        unsafe { self.copy(Direction::ToDevice, device, from, len) }
+    }
+
     pub(super) fn upload(&mut self, device: u64, host: Extent) -> Result<()> {
+        let batch = self.batch.as_ref();
+        let suits = batch.is_some_and(|batch| batch.suits(Extent::new(device, host.len)));
+        if !suits || batch.is_some_and(|batch| !batch.reaches(device)) {
+            self.flush()?;
+        }
+        if let Some(batch) = self.batch.as_mut().filter(|_| suits) {
+            // SAFETY: the program has named the range in a clause.
+            batch.add(device, unsafe {
+                std::slice::from_raw_parts(host.start as _, host.len as usize)
+            });
+            return Ok(());
+        }
         // SAFETY: the program has named the range in a clause, and must keep it that long.
         unsafe { self.copy(Direction::ToDevice, device, host.start, host.len) }
     }
@@ -180,7 +215,7 @@ impl<'a> Session<'a> {
 
     pub(super) fn upload_bytes(&mut self, device: u64, bytes: Box<[u8]>) -> Result<()> {
         let host = Extent::new(bytes.as_ptr() as u64, bytes.len() as u64);
-        self.garbage.add_bytes(bytes);
+        self.garbage.add_bytes(bytes.into());
         self.implicitly(|session| session.upload(device, host))
     }
 
@@ -196,6 +231,7 @@ impl<'a> Session<'a> {
         let len = (bytes.len() as u64).next_multiple_of(8);
         let (block, address) = self.implicitly(|session| session.allocate_aligned(len, align))?;
         self.garbage.add_block(block, true);
+        self.flush()?;
         let publishes = self.publishes;
         self.upload_bytes(address, bytes)?;
         self.publishes = publishes;
