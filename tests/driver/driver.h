@@ -146,9 +146,12 @@ Function store_seven(void);
   X(primary_context) X(destroyed_context) X(limits) \
   X(allocation) X(copies) X(memsets) X(pinned) X(registered) X(managed) X(pointer_attributes) \
   X(modules) X(linking) X(launch_shapes) X(launch_parameters) \
+  X(not_a_module) X(bad_syntax) X(bad_opcode) X(future_version) X(unresolved_at_load) \
+  X(unresolved_at_link) X(defined_twice) \
   X(streams) X(events) X(inside_stream_callback) X(inside_host_function) \
   X(trap) X(failed_assert) X(illegal_address) X(pageable_address) X(misaligned_address) \
-  X(misaligned_shared) X(shared_overrun) X(stack_overflow) X(callbacks_after_fault)
+  X(misaligned_shared) X(shared_overrun) X(stack_overflow) X(callbacks_after_fault) \
+  X(reset_after_fault) X(other_context_after_fault)
 
 #define DECLARE_SECTION(name) void section_##name(void);
 SECTIONS(DECLARE_SECTION)

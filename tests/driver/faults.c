@@ -123,4 +123,27 @@ void section_illegal_address(void) {
   TRY(cuModuleUnload(module));
   TRY(cuCtxDestroy(context));
   if (TRY(cuCtxCreate(&context, 0, 0))) TRY(cuMemAlloc(&address, 16));
+  TRY(cuDevicePrimaryCtxRetain(&context, 0));
+}
+
+void section_reset_after_fault(void) {
+  Context context;
+  Address address;
+  MUST(cuInit(0));
+  MUST(cuDevicePrimaryCtxRetain(&context, 0));
+  MUST(cuCtxSetCurrent(context));
+  fault(KERNEL("", "trap;"), 0);
+  TRY(cuDevicePrimaryCtxReset(0));
+  TRY(cuDevicePrimaryCtxRetain(&context, 0));
+  TRY(cuMemAlloc(&address, 16));
+}
+
+void section_other_context_after_fault(void) {
+  Context first = start();
+  Address address;
+  start();
+  fault(KERNEL("", "st.u32 [a], 1;"), 0);
+  TRY(cuCtxSetCurrent(first));
+  TRY(cuMemAlloc(&address, 16));
+  TRY(cuCtxSynchronize());
 }

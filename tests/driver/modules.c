@@ -18,6 +18,27 @@ static const char callee[] = PTX_HEADER
     ".visible .func (.param .u32 r) answer() { st.param.u32 [r], 42; ret; }\n";
 static const char weak_callee[] = PTX_HEADER
     ".weak .func (.param .u32 r) answer() { st.param.u32 [r], 1; ret; }\n";
+static const char bad_syntax[] = PTX_HEADER ".entry k() { ret ret ( }\n";
+static const char bad_opcode[] = PTX_HEADER ".entry k() { frobnicate; }\n";
+static const char future_version[] =
+    ".version 99.0\n.target sm_52\n.address_size 64\n.entry k() { ret; }\n";
+
+/* Goes on towards running a bad module's kernel for as long as the driver lets it. */
+static void load_bad(const char *image) {
+  Module module;
+  Function function;
+  start();
+  if (TRY(cuModuleLoadData(&module, image)) && TRY(cuModuleGetFunction(&function, module, "k"))) {
+    MUST(launch(function, NULL, 0));
+    TRY(cuCtxSynchronize());
+  }
+}
+
+void section_not_a_module(void) { load_bad("this is not a module"); }
+void section_bad_syntax(void) { load_bad(bad_syntax); }
+void section_bad_opcode(void) { load_bad(bad_opcode); }
+void section_future_version(void) { load_bad(future_version); }
+void section_unresolved_at_load(void) { load_bad(caller); }
 
 void section_modules(void) {
   Module module, twin, bad;
@@ -110,6 +131,16 @@ void section_linking(void) {
   TRY(cuLinkAddData(link, 99, callee, sizeof callee, "callee", 0, NULL, NULL));
   TRY(cuLinkDestroy(link));
   TRY(cuLinkDestroy(NULL));
+}
+
+void section_unresolved_at_link(void) {
+  start();
+  LINK(caller);
+}
+
+void section_defined_twice(void) {
+  start();
+  LINK(caller, callee, callee);
 }
 
 #define SHAPE(function, ...) cuLaunchKernel(function, __VA_ARGS__, NULL, NULL, NULL)

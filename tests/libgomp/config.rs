@@ -70,15 +70,16 @@ impl Config {
     }
 
     /// The names of the exception lists that apply, in `exceptions/`.
-    pub fn exception_lists(&self) -> Vec<String> {
+    pub fn exception_lists(&self) -> [String; 2] {
         let Self {
             runtime, device, ..
         } = self;
-        let mut lists = vec![format!("{runtime}.txt"), format!("{runtime}-{device}.txt")];
-        if self.schedules > 0 {
-            lists.push(format!("{}-explore.txt", self.runtime));
-        }
-        lists
+        [format!("{runtime}.txt"), format!("{runtime}-{device}.txt")]
+    }
+
+    /// The name of the list of tests that may fail on an explored schedule, if any are explored.
+    pub fn race_list(&self) -> Option<String> {
+        (self.schedules > 0).then(|| format!("{}-explore.txt", self.runtime))
     }
 }
 

@@ -43,6 +43,8 @@ struct Runner {
     config: Config,
     suite: Suite,
     exceptions: List,
+    /// The tests that some legal schedule fails. A short search need not find it.
+    races: List,
     /// The tests that hold kernels and rightly launch none.
     kernel_free: List,
     summary: Mutex<Summary>,
@@ -113,7 +115,10 @@ impl Runner {
         }
         let exploration = Run::explore(config, suite, &test.plan, &program)?;
         *log = describe(&exploration);
-        Ok(exploration.judge_schedules().and(result))
+        Ok(match exploration.judge_schedules() {
+            Err(Fault::Failure(_)) if self.races.cause(test).is_some() => Ok(Outcome::Excepted),
+            explored => explored.and(result),
+        })
     }
 
     fn record(&self, test: &Test, outcome: Outcome) {
@@ -156,6 +161,7 @@ fn main() -> Result<ExitCode> {
     };
     let runner = Arc::new(Runner {
         exceptions: List::read(&config.exception_lists(), &suite)?,
+        races: List::read(config.race_list().as_slice(), &suite)?,
         kernel_free: List::read(&["kernel-free.txt".into()], &suite)?,
         summary: Mutex::default(),
         config,

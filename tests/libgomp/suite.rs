@@ -198,7 +198,7 @@ impl Suite {
             source,
             group,
             plan,
-            is_async: ["async", "nowait", "task"]
+            is_async: ["async", "wait", "task"]
                 .iter()
                 .any(|word| text.to_ascii_lowercase().contains(word)),
         }))

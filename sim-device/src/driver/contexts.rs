@@ -14,9 +14,7 @@ impl Driver<'_> {
 
     /// Makes a context on a GPU that exists.
     pub fn create_context(&mut self, gpu: u32) -> Result<ContextId, GpuError> {
-        self.gpu()
-            .outlasting_fault
-            .map_or_else(|| Ok(self.new_context(gpu)), Err)
+        self.check_health(gpu).map(|()| self.new_context(gpu))
     }
 
     fn new_context(&mut self, gpu: u32) -> ContextId {
@@ -47,9 +45,7 @@ impl Driver<'_> {
     fn deactivate(&mut self, id: ContextId) -> Result<(), GpuError> {
         // A fault is no reason to keep a context.
         _ = self.synchronise_context(id);
-        let fault = self.any_context(id)?.fault;
         let gpu = self.gpu();
-        gpu.outlasting_fault = gpu.outlasting_fault.or(fault);
         gpu.memory.free_all(id);
         gpu.markers.retain(|marker| marker.context != id);
         gpu.modules.retain(|module| module.context != id);
@@ -78,7 +74,7 @@ impl Driver<'_> {
 
     /// Retains a GPU's primary context, and makes it active.
     pub fn retain_primary(&mut self, gpu: u32) -> Result<ContextId, GpuError> {
-        self.gpu().outlasting_fault.map_or(Ok(()), Err)?;
+        self.check_health(gpu)?;
         let id = self.primary(gpu)?;
         self.any_context(id)?.active = true;
         self.gpu()

@@ -138,12 +138,22 @@ impl Driver<'_> {
         self.gpu().contexts.get(id).ok_or(GpuError::InvalidContext)
     }
 
-    /// An active context that has not reported a fault.
+    fn check_health(&mut self, gpu: u32) -> Result<(), GpuError> {
+        self.gpu()
+            .faults
+            .get(&gpu)
+            .map_or(Ok(()), |&fault| Err(fault))
+    }
+
+    /// An active context, on a GPU that has not reported a fault.
     fn context(&mut self, id: ContextId) -> Result<&mut Context, GpuError> {
-        let context = self.any_context(id)?;
-        match context.fault.filter(|_| context.fault_seen) {
-            Some(error) => Err(error),
-            None if !context.active => Err(GpuError::ContextDestroyed),
+        let Gpu {
+            contexts, faults, ..
+        } = self.gpu();
+        let context = contexts.get(id).ok_or(GpuError::InvalidContext)?;
+        match faults.get(&context.owner.gpu) {
+            _ if !context.active => Err(GpuError::ContextDestroyed),
+            Some(&fault) => Err(fault),
             None => Ok(context),
         }
     }

@@ -181,8 +181,9 @@ impl Driver<'_> {
 
     fn meet_fault(&mut self, id: ContextId) -> Result<(), GpuError> {
         let context = self.context(id)?;
-        context.fault_seen = context.fault.is_some();
-        context.fault.map_or(Ok(()), Err)
+        let (gpu, fault) = (context.owner.gpu, context.fault);
+        self.gpu().faults.extend(fault.map(|fault| (gpu, fault)));
+        fault.map_or(Ok(()), Err)
     }
 
     /// Blocks until a callback of `lane` is due.

@@ -42,8 +42,6 @@ pub(crate) struct Context {
     submissions: u64,
     /// The first fault of one of its kernels. No work but callbacks runs after it.
     pub fault: Option<GpuError>,
-    /// Whether a wait or a poll has met the fault. Every call fails from then on.
-    pub fault_seen: bool,
     /// The bytes that its kernels have taken with `malloc`.
     pub heap_used: u64,
 }
@@ -57,7 +55,6 @@ impl Context {
             tails: BTreeMap::new(),
             submissions: 0,
             fault: None,
-            fault_seen: false,
             heap_used: 0,
             active: true,
             runs_gcc_code: false,

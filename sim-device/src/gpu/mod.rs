@@ -62,8 +62,9 @@ pub(crate) enum Power {
 
 pub(crate) struct Gpu {
     pub power: Power,
-    /// The fault of a context that has since ended. As on hardware, no new one can be made.
-    pub outlasting_fault: Option<GpuError>,
+    /// The fault that a wait or a poll has met, by GPU. As on hardware, every call that needs a
+    /// context there fails from then on, in new contexts too.
+    pub faults: BTreeMap<u32, GpuError>,
     pub memory: Memory,
     pub queues: Queues,
     pub lanes: Lanes,
@@ -85,7 +86,7 @@ impl Gpu {
     pub fn new(config: &Config) -> Self {
         Self {
             power: Power::Off,
-            outlasting_fault: None,
+            faults: BTreeMap::new(),
             memory: Memory::new(config.gpus, config.gpu.memory),
             queues: Queues::default(),
             lanes: Lanes::default(),
