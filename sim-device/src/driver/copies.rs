@@ -19,7 +19,7 @@ use crate::{
     memory::Memory,
     queue::{Source, Transfer, Work},
     schedule::Kind,
-    trace::Operation,
+    trace::{Operation, Ticket},
 };
 
 /// Whether a blocking copy from pageable memory returns before its bytes have landed.
@@ -30,9 +30,10 @@ const PAGEABLE_SOURCE: Kind = Kind::new("pageable-source");
 /// Whether an async copy to pageable memory returns at once.
 const PAGEABLE_TARGET: Kind = Kind::new("pageable-target");
 
-/// GCC passes a `firstprivate` scalar of an async OpenACC region by an async copy from the variable
-/// itself, and counts on the driver to read it during the call, as NVIDIA's does. So for GCC's
-/// programs, sources up to this size are never read late.
+/// GCC 12 passes the `firstprivate` scalars of an async OpenACC region by async copies from the
+/// variables themselves, and even copies back those declared inside a data region. It counts on
+/// both happening during the call, as they do with NVIDIA's driver. So for GCC's programs, data up
+/// to this size is never read late, and lands late only if the device has changed it.
 const LARGEST_SCALAR: u64 = 16;
 /// While this many copies to pageable memory run behind their callers, the next one blocks.
 const MOST_DOWNLOADS: usize = 64;
@@ -83,28 +84,41 @@ impl Driver<'_> {
         manners[machine.choose(thread, kind, manners.len() as u64) as usize]
     }
 
-    /// The ranges of pageable memory in which copies have yet to land.
-    fn downloads(&mut self) -> impl ExactSizeIterator<Item = &Range<u64>> {
+    /// The copies that have yet to land in pageable memory, and where.
+    fn downloads(&mut self) -> &[(Ticket, Range<u64>)] {
         let Gpu {
             downloads, queues, ..
         } = self.gpu();
         downloads.retain(|&(ticket, _)| !queues.is_done(ticket));
-        downloads.iter().map(|(_, range)| range)
+        downloads
     }
 
-    /// Picks how an async copy reads pageable memory.
+    fn is_gcc_scalar(&mut self, context: ContextId, len: u64) -> Result<bool, GpuError> {
+        Ok(len <= LARGEST_SCALAR && self.context(context)?.runs_gcc_code)
+    }
+
+    /// Picks how an async copy reads pageable memory. A driver that lets a download run behind
+    /// must not read its target ahead of it.
     fn reading(&mut self, context: ContextId, from: u64, len: u64) -> Result<Manner, GpuError> {
         let manner = self.choose(
             PAGEABLE_SOURCE,
             &[Manner::Stage, Manner::GoOn, Manner::Wait],
         );
-        let is_overwritten = |range: &Range<u64>| range.start < from + len && from < range.end;
+        let writers = self
+            .downloads()
+            .iter()
+            .filter(|(_, range)| range.start < from + len && from < range.end);
+        let writers: Vec<_> = writers.map(|&(ticket, _)| ticket).collect();
         Ok(match manner {
             Manner::Wait => manner,
-            // A driver that lets a download run behind must not read its target ahead of it.
-            _ if self.downloads().any(is_overwritten) => Manner::GoOn,
-            _ if len <= LARGEST_SCALAR && self.context(context)?.runs_gcc_code => Manner::Stage,
-            _ => manner,
+            _ if self.is_gcc_scalar(context, len)? => {
+                if !writers.is_empty() {
+                    self.wait(context, &writers)?;
+                }
+                Manner::Stage
+            }
+            Manner::Stage if writers.is_empty() => manner,
+            _ => Manner::GoOn,
         })
     }
 
@@ -146,13 +160,16 @@ impl Driver<'_> {
             from_host: !Memory::is_device_address(from),
             to_host: !Memory::is_device_address(to),
         };
+        // SAFETY: this is only used on pageable memory, and the caller vouches for that.
+        let read = |address| {
+            unsafe { std::slice::from_raw_parts(address as *const u8, len as usize) }.to_vec()
+        };
         let from = match manner {
-            // SAFETY: only pageable memory is staged, and the caller vouches for that.
-            Stage => Source::Staged(
-                unsafe { std::slice::from_raw_parts(from as *const u8, len as usize) }.into(),
-            ),
+            Stage => Source::Staged(read(from)),
             Wait | GoOn => Source::Address(from),
         };
+        let runs_behind = (target, manner) == (Pageable, GoOn);
+        let unless = (runs_behind && self.is_gcc_scalar(context, len)?).then(|| read(to));
         let attended = manner == Wait;
         let ticket = self.submit(
             queue,
@@ -162,11 +179,12 @@ impl Driver<'_> {
                 to,
                 len,
                 attended,
+                unless,
             }),
         )?;
         if attended {
             self.wait(context, &[ticket])?;
-        } else if target == Pageable {
+        } else if runs_behind {
             self.gpu().downloads.push((ticket, to..to + len));
         }
         Ok(attended)

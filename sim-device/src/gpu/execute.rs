@@ -114,6 +114,12 @@ impl Gpu {
             let latency = work.latency();
             return Ok(Left::More(work, Pause::Point, latency));
         }
+        // SAFETY: such a copy's source is a live allocation, or has been staged.
+        let source = || unsafe { slice::from_raw_parts(from.bytes(), len) };
+        if let Some(old) = copy.unless.as_deref().filter(|&old| old == source()) {
+            run.emit(queue, What::Delivers(xxh3_64(old)), &[]);
+            return Ok(Left::Nothing);
+        }
         let to = self
             .end(copy.to, &copy)
             .ok_or_else(|| stale(queue, "copies to"))?;

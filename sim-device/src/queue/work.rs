@@ -39,6 +39,9 @@ pub(crate) struct Transfer {
     pub len: u64,
     /// Whether the caller is blocked until it finishes, and so cannot unmap its buffers.
     pub attended: bool,
+    /// What the target held at the call. If the source turns out the same, the copy counts as
+    /// having landed then.
+    pub unless: Option<Vec<u8>>,
 }
 
 pub(crate) enum Source {
