@@ -56,6 +56,7 @@ pub struct KeptSpan {
 
 impl Span<'_> {
     /// Folds the span into a digest, piece by piece: spans are too frequent to copy first.
+    #[inline]
     pub(super) fn hash(&self, digest: u64) -> u64 {
         let digest = xxh3_64_with_seed(self.name.as_bytes(), digest ^ self.phase as u64);
         self.fields

@@ -2,6 +2,8 @@
 
 use std::slice;
 
+use smallvec::SmallVec;
+
 use crate::{
     device::Extent,
     runtime::{
@@ -90,7 +92,10 @@ pub struct Item {
 
 /// The entries of a directive. The memory that they name is valid.
 #[derive(Clone, Debug)]
-pub struct Maps(pub Vec<Item>);
+pub struct Maps(pub Few<Item>);
+
+/// Most directives have a few entries, and should not pay for an allocation.
+pub type Few<T> = SmallVec<[T; 4]>;
 
 impl Maps {
     /// # Safety
@@ -249,7 +254,7 @@ impl Maps {
     }
 
     /// The items of a directive that unmaps data.
-    pub fn releases(&self) -> Vec<Release> {
+    pub fn releases(&self) -> Few<Release> {
         // A descriptor or pointer goes the way of the data before it, and counts once.
         let (mut finalise, mut descriptor) = (false, None::<Extent>);
         let items = self.0.iter().filter(|item| item.host.start != 0);
@@ -293,7 +298,7 @@ impl Maps {
     }
 
     /// The items of an `update` directive. OpenACC forces those that must be mapped.
-    pub fn updates(&self) -> Vec<Update> {
+    pub fn updates(&self) -> Few<Update> {
         let items = self
             .0
             .iter()

@@ -159,8 +159,12 @@ impl Accelerator {
     }
 
     fn lane(&self) -> Result<Lane> {
-        self.catch_up()?;
         let mut queues = lock(&self.queues);
+        if !queues.busy.is_empty() {
+            drop(queues);
+            self.catch_up()?;
+            queues = lock(&self.queues);
+        }
         if let Some(lane) = queues.idle_lanes.pop() {
             return Ok(lane);
         }

@@ -95,7 +95,7 @@ fn declare(on: &Accelerator, item: Item) {
             ..
         } if present => {}
         Kind::Map { .. } | Kind::Release { .. } => {
-            let maps = Maps(vec![item]);
+            let maps = Maps(smallvec::smallvec![item]);
             move_data(Some(on), enter_or_exit(&maps), When::Now, &maps);
         }
         _ => {}
