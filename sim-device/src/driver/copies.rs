@@ -160,8 +160,8 @@ impl Driver<'_> {
             from_host: !Memory::is_device_address(from),
             to_host: !Memory::is_device_address(to),
         };
-        // SAFETY: this is only used on pageable memory, and the caller vouches for that.
         let read = |address| {
+            // SAFETY: this is only used on pageable memory, and the caller vouches for that.
             unsafe { std::slice::from_raw_parts(address as *const u8, len as usize) }.to_vec()
         };
         let from = match manner {
