@@ -12,7 +12,7 @@ use std::{
 use super::{
     Accelerator, Error, Result, accelerator, close_all, device_count,
     devices::{is_any_open, opening},
-    lock,
+    locked,
     regions::in_data_region,
 };
 use crate::runtime::event::{Event, span};
@@ -96,7 +96,7 @@ impl Kind {
             (_, count) if number >= count => Err(Error::NoDevice(number.into())),
             (Self::Gpu, _) => accelerator(number).map(Some),
             (Self::Host, _) => {
-                if !std::mem::replace(&mut lock(&DEFAULTS).host_is_active, true) {
+                if !std::mem::replace(&mut locked(&DEFAULTS).host_is_active, true) {
                     opening(|| span(Event::DeviceOpen { device: None }, || ()));
                 }
                 Ok(None)
@@ -106,7 +106,7 @@ impl Kind {
 
     fn is_active(self) -> bool {
         match self {
-            Self::Host => lock(&DEFAULTS).host_is_active,
+            Self::Host => locked(&DEFAULTS).host_is_active,
             Self::Gpu => is_any_open(),
         }
     }
@@ -115,7 +115,7 @@ impl Kind {
         let asked = || env::var("ACC_DEVICE_NUM").ok()?.trim().parse().ok();
         match self {
             Self::Host => 0,
-            Self::Gpu => lock(&DEFAULTS).number.or_else(asked).unwrap_or(0),
+            Self::Gpu => locked(&DEFAULTS).number.or_else(asked).unwrap_or(0),
         }
     }
 }
@@ -128,7 +128,7 @@ pub fn chosen() -> Option<(Kind, u32)> {
 
 /// The type of device that the calling thread has, or would get.
 pub fn kind() -> Result<Kind> {
-    let known = chosen().map(|(kind, _)| kind).or(lock(&DEFAULTS).kind);
+    let known = chosen().map(|(kind, _)| kind).or(locked(&DEFAULTS).kind);
     known.map_or_else(Kind::preferred, Ok)
 }
 
@@ -153,9 +153,9 @@ pub fn select(kind: Kind, number: Option<u32>) -> Result<Current> {
     let current = kind.open(number)?;
     if let Some(accelerator) = &current {
         accelerator.device.bind_thread()?;
-        lock(&DEFAULTS).number = Some(number);
+        locked(&DEFAULTS).number = Some(number);
     }
-    lock(&DEFAULTS).kind = Some(kind);
+    locked(&DEFAULTS).kind = Some(kind);
     choose(kind, number);
     Ok(current)
 }
@@ -178,7 +178,7 @@ pub fn shut_down(kind: Kind) -> Result<()> {
     }
     match kind {
         Kind::Host => span(Event::DeviceClose { device: None }, || {
-            lock(&DEFAULTS).host_is_active = false;
+            locked(&DEFAULTS).host_is_active = false;
         }),
         Kind::Gpu => close_all()?,
     }

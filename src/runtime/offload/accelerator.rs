@@ -6,7 +6,7 @@ use std::{
 };
 
 use super::{
-    Error, Image, KernelEntry, LoadedKernel, Result, When, lock,
+    Error, Image, KernelEntry, LoadedKernel, Result, When, locked,
     queues::Queues,
     table::{Index, Piece, Storage, Table},
 };
@@ -65,8 +65,8 @@ impl Accelerator {
     /// Answers a question about the mapped ranges.
     pub(super) fn look_up<R>(&self, question: impl FnOnce(&Index) -> R) -> R {
         match self.mirror.get().filter(|_| in_tool()) {
-            Some(mirror) => question(&lock(mirror)),
-            None => question(&lock(&self.table)),
+            Some(mirror) => question(&locked(mirror)),
+            None => question(&locked(&self.table)),
         }
     }
 
@@ -102,7 +102,7 @@ impl Accelerator {
 
     pub(super) fn load(&self, image: &Image) -> Result<()> {
         let module = self.device.load(&image.texts).map_err(Error::Load)?;
-        let mut code = lock(&self.code);
+        let mut code = locked(&self.code);
         code.modules.insert(image.key, module);
         code.kernels.extend(
             image
@@ -117,7 +117,7 @@ impl Accelerator {
             let device = found
                 .ok_or_else(|| Error::Variable(entry.name.into()))?
                 .start;
-            let mut table = lock(&self.table);
+            let mut table = locked(&self.table);
             if entry.link {
                 table
                     .links
@@ -137,7 +137,7 @@ impl Accelerator {
     }
 
     pub(super) fn unload(&self, image: &Image) -> Result<()> {
-        let mut code = lock(&self.code);
+        let mut code = locked(&self.code);
         let Some(module) = code.modules.remove(&image.key) else {
             return Ok(());
         };
@@ -148,7 +148,7 @@ impl Accelerator {
             .for_each(|entry| _ = code.kernels.remove(&entry.host));
         drop(code);
         self.drain()?;
-        let mut table = lock(&self.table);
+        let mut table = locked(&self.table);
         for entry in &image.variables {
             table.links.remove(&entry.host.start);
             let mapping = table.find(entry.host).filter(|_| entry.host.len > 0);
@@ -162,18 +162,18 @@ impl Accelerator {
     /// Frees all that the runtime has on the device but the code.
     pub(super) fn empty(&self) -> Result<()> {
         self.close_queues()?;
-        let (pieces, blocks) = lock(&self.table).clear();
+        let (pieces, blocks) = locked(&self.table).clear();
         pieces.into_iter().for_each(|piece| self.unmapped(piece));
         for block in blocks {
             self.release(block.0, false)?;
         }
-        let nowhere = lock(&self.nowhere).take();
+        let nowhere = locked(&self.nowhere).take();
         nowhere.map_or(Ok(()), |start| self.release(Extent::new(start, 1), true))
     }
 
     /// The kernel that the program names by `host`, if some image has one.
     pub fn kernel(&self, host: u64) -> Result<Option<LoadedKernel>> {
-        let mut code = lock(&self.code);
+        let mut code = locked(&self.code);
         let Some((entry, module, known)) = code.kernels.get_mut(&host) else {
             return Ok(None);
         };
@@ -187,7 +187,7 @@ impl Accelerator {
 
     /// How many of a kernel's blocks of this size the device runs at once. At least one.
     pub fn capacity(&self, kernel: Kernel, threads: u32) -> Result<u32> {
-        let capacities = &mut lock(&self.code).capacities;
+        let capacities = &mut locked(&self.code).capacities;
         if let Some(&known) = capacities.get(&(kernel.handle, threads)) {
             return Ok(known);
         }

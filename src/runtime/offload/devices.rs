@@ -6,7 +6,7 @@ use std::{
     sync::{Arc, Mutex},
 };
 
-use super::{Accelerator, Error, Image, Result, lock};
+use super::{Accelerator, Error, Image, Result, locked};
 use crate::{
     device::platform,
     runtime::event::{Event, instant, span, unwatched},
@@ -46,11 +46,11 @@ impl Devices {
 
 /// How many accelerators there are.
 pub fn device_count() -> Result<u32> {
-    lock(&DEVICES).count()
+    locked(&DEVICES).count()
 }
 
 pub(super) fn is_any_open() -> bool {
-    !lock(&DEVICES).open.is_empty()
+    !locked(&DEVICES).open.is_empty()
 }
 
 /// Whether the calling thread is in the middle of opening a device.
@@ -67,7 +67,7 @@ pub(super) fn opening<R>(body: impl FnOnce() -> R) -> R {
 
 /// Opens an accelerator, unless it is open.
 pub fn accelerator(number: u32) -> Result<Arc<Accelerator>> {
-    let mut devices = lock(&DEVICES);
+    let mut devices = locked(&DEVICES);
     match devices.open.get(&number) {
         Some(open) if devices.announced != Some(number) || is_opening() => return Ok(open.clone()),
         _ => {}
@@ -81,8 +81,8 @@ pub fn accelerator(number: u32) -> Result<Arc<Accelerator>> {
         // A tool has asked about the device that it is being told of.
         return open(number);
     }
-    let _opener = outer.is_none().then(|| lock(&OPENER));
-    let mut devices = lock(&DEVICES);
+    let _opener = outer.is_none().then(|| locked(&OPENER));
+    let mut devices = locked(&DEVICES);
     if let Some(open) = devices.open.get(&number) {
         return Ok(open.clone());
     }
@@ -91,16 +91,16 @@ pub fn accelerator(number: u32) -> Result<Arc<Accelerator>> {
     let opened = opening(|| {
         let device = Some(number);
         let accelerator = span(Event::DeviceOpen { device }, || open(number))?;
-        let images = lock(&DEVICES).images.clone();
+        let images = locked(&DEVICES).images.clone();
         images.iter().for_each(|image| loaded(number, image));
         Ok(accelerator)
     });
-    lock(&DEVICES).announced = outer;
+    locked(&DEVICES).announced = outer;
     opened
 }
 
 fn open(number: u32) -> Result<Arc<Accelerator>> {
-    let mut devices = lock(&DEVICES);
+    let mut devices = locked(&DEVICES);
     if let Some(open) = devices.open.get(&number) {
         return Ok(open.clone());
     }
@@ -117,7 +117,7 @@ fn loaded(device: u32, image: &Image) {
 }
 
 fn all_open() -> Vec<Arc<Accelerator>> {
-    lock(&DEVICES).open.values().cloned().collect()
+    locked(&DEVICES).open.values().cloned().collect()
 }
 
 /// Waits for the async work of every open accelerator.
@@ -131,7 +131,7 @@ pub fn close_all() -> Result<()> {
         let device = Some(accelerator.number);
         span(Event::DeviceClose { device }, move || {
             accelerator.empty()?;
-            let mut devices = lock(&DEVICES);
+            let mut devices = locked(&DEVICES);
             devices.open.remove(&accelerator.number);
             let mut images = devices.images.iter();
             unwatched(|| images.try_for_each(|image| accelerator.unload(image)))
@@ -141,7 +141,7 @@ pub fn close_all() -> Result<()> {
 
 /// Adds device code, as an executable or shared object is loaded.
 pub fn register(image: Image) -> Result<()> {
-    let (image, mut devices) = (Arc::new(image), lock(&DEVICES));
+    let (image, mut devices) = (Arc::new(image), locked(&DEVICES));
     unwatched(|| devices.open.values().try_for_each(|open| open.load(&image)))?;
     devices.images.push(image.clone());
     let numbers: Vec<_> = devices.open.keys().copied().collect();
@@ -154,7 +154,7 @@ pub fn register(image: Image) -> Result<()> {
 pub fn unregister(key: u64) -> Result<()> {
     // A tool's queued callback may need the lock below.
     let drained = drain_all();
-    let mut devices = lock(&DEVICES);
+    let mut devices = locked(&DEVICES);
     let gone: Vec<_> = devices
         .images
         .extract_if(.., |image| image.key == key)

@@ -2,7 +2,7 @@
 
 use std::ptr::NonNull;
 
-use super::{Accelerator, Direction, Error, Result, When, lock, table::Storage};
+use super::{Accelerator, Direction, Error, Result, When, locked, table::Storage};
 use crate::{
     device::{DeviceError, Extent},
     runtime::{event::is_watched, memory},
@@ -32,7 +32,7 @@ pub unsafe fn free(on: Option<&Accelerator>, address: u64) -> Result<()> {
         // SAFETY: our caller's promise.
         (None, Some(block)) => unsafe { memory::free(block) },
         (Some(on), Some(_)) => {
-            if let Some(piece) = lock(&on.table).find_on_device(Extent::new(address, 1)) {
+            if let Some(piece) = locked(&on.table).find_on_device(Extent::new(address, 1)) {
                 return Err(Error::StillMapped {
                     device: address,
                     host: piece.host,
@@ -64,7 +64,7 @@ impl Accelerator {
 
     /// Maps `host`, which is not empty, to the program's own device memory until it says otherwise.
     pub fn associate(&self, host: Extent, device: u64) -> Result<()> {
-        let mut table = lock(&self.table);
+        let mut table = locked(&self.table);
         if table.find(host).is_some() {
             return Err(Error::HostTaken(host));
         }
@@ -80,7 +80,7 @@ impl Accelerator {
 
     /// Undoes [`associate`](Self::associate).
     pub fn disassociate(&self, address: u64) -> Result<()> {
-        let mut table = lock(&self.table);
+        let mut table = locked(&self.table);
         let piece = table
             .find(Extent::new(address, 1))
             .ok_or(Error::NoBlock(address))?;

@@ -20,7 +20,7 @@ mod regions;
 mod session;
 mod table;
 
-use std::sync::{Mutex, MutexGuard};
+use super::sync::locked;
 
 pub use acc::Construct;
 pub use accelerator::Accelerator;
@@ -35,10 +35,3 @@ pub use memory::{Place, Rectangle, copy_between, copy_rectangle, free, malloc};
 pub use queues::When;
 pub use regions::{begin_data, end_data};
 pub use session::{Direction, Session};
-
-/// A panic ends the process, so a lock is never found poisoned.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex
-        .lock()
-        .unwrap_or_else(|poisoned| poisoned.into_inner())
-}

@@ -10,7 +10,7 @@ use std::{
     sync::{Arc, Mutex},
 };
 
-use super::{Accelerator, Error, Result, Session, lock, session::Venue};
+use super::{Accelerator, Error, Result, Session, locked, session::Venue};
 use crate::{
     device::{Callback, DeviceError, Extent, Queue, Value, host},
     runtime::event::{Event, instant, span},
@@ -139,7 +139,7 @@ impl Accelerator {
                 let tidied = match session.venue {
                     Venue::Async(queue) => self.submitted(queue, session.garbage),
                     Venue::Lane(lane) => {
-                        lock(&self.queues).idle_lanes.push(lane);
+                        locked(&self.queues).idle_lanes.push(lane);
                         waited.and_then(|()| self.collect(session.garbage))
                     }
                 };
@@ -159,11 +159,11 @@ impl Accelerator {
     }
 
     fn lane(&self) -> Result<Lane> {
-        let mut queues = lock(&self.queues);
+        let mut queues = locked(&self.queues);
         if !queues.busy.is_empty() {
             drop(queues);
             self.catch_up()?;
-            queues = lock(&self.queues);
+            queues = locked(&self.queues);
         }
         if let Some(lane) = queues.idle_lanes.pop() {
             return Ok(lane);
@@ -185,7 +185,7 @@ impl Accelerator {
 
     /// Makes the optional wait for async work.
     pub(super) fn catch_up(&self) -> Result<()> {
-        let busy = !lock(&self.queues).busy.is_empty();
+        let busy = !locked(&self.queues).busy.is_empty();
         if busy && host().choose(OVERTAKE, 2) == 0 {
             self.drain()?;
         }
@@ -194,7 +194,7 @@ impl Accelerator {
 
     /// Waits for the runtime's own async work, and frees what was held for it.
     pub(super) fn drain(&self) -> Result<()> {
-        let busy = lock(&self.queues).busy.clone();
+        let busy = locked(&self.queues).busy.clone();
         busy.values()
             .try_for_each(|queue| self.await_queue(queue, true))
     }
@@ -216,7 +216,7 @@ impl Accelerator {
     }
 
     fn async_queue(&self, number: i32) -> Result<Arc<AsyncQueue>> {
-        let mut queues = lock(&self.queues);
+        let mut queues = locked(&self.queues);
         if let Some(queue) = queues.numbered.get(&number) {
             return Ok(queue.clone());
         }
@@ -226,9 +226,9 @@ impl Accelerator {
     }
 
     fn submitted(&self, queue: Arc<AsyncQueue>, garbage: Garbage) -> Result<()> {
-        let mut queues = lock(&self.queues);
+        let mut queues = locked(&self.queues);
         queues.held += garbage.cost;
-        let mut backlog = lock(&queue.backlog);
+        let mut backlog = locked(&queue.backlog);
         backlog.submitted += 1;
         backlog.garbage.absorb(garbage);
         drop(backlog);
@@ -240,15 +240,15 @@ impl Accelerator {
 
     /// Waits for a queue, or just asks. Returns whether it was idle.
     fn settle(&self, queue: &AsyncQueue, blocking: bool) -> Result<bool> {
-        let mut backlog = lock(&queue.backlog);
+        let mut backlog = locked(&queue.backlog);
         let (submitted, garbage) = (backlog.submitted, mem::take(&mut backlog.garbage));
         drop(backlog);
         let idle = match blocking {
             true => self.device.synchronise(queue.queue).map(|()| true),
             false => self.device.is_idle(queue.queue),
         };
-        let mut queues = lock(&self.queues);
-        let mut backlog = lock(&queue.backlog);
+        let mut queues = locked(&self.queues);
+        let mut backlog = locked(&queue.backlog);
         if idle != Ok(true) {
             backlog.garbage.absorb(garbage);
             return idle.map_err(Error::Work);
@@ -292,7 +292,7 @@ impl Accelerator {
 
     /// One async queue, or all of them. One that has never been used is left out.
     fn selected(&self, number: Option<i32>) -> Vec<Arc<AsyncQueue>> {
-        let queues = lock(&self.queues);
+        let queues = locked(&self.queues);
         let range = queues
             .numbered
             .range(number.unwrap_or(i32::MIN)..=number.unwrap_or(i32::MAX));
@@ -333,7 +333,7 @@ impl Accelerator {
 
     /// The device's own name for an async queue that has been used.
     pub fn native_queue(&self, number: i32) -> Option<Queue> {
-        lock(&self.queues)
+        locked(&self.queues)
             .numbered
             .get(&number)
             .map(|queue| queue.queue)
@@ -345,7 +345,7 @@ impl Accelerator {
             return Ok(());
         }
         self.wait(When::Now, Some(number))?;
-        let old = lock(&self.queues)
+        let old = locked(&self.queues)
             .numbered
             .insert(number, AsyncQueue::new(number, queue, false));
         Ok(old
@@ -360,7 +360,7 @@ impl Accelerator {
             idle_lanes,
             numbered,
             ..
-        } = mem::take(&mut *lock(&self.queues));
+        } = mem::take(&mut *locked(&self.queues));
         for block in idle_lanes
             .iter()
             .flat_map(|lane| [lane.scratch, lane.arguments])

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::{
     Accelerator, Error, LoadedKernel, Result, When,
     batch::Batch,
-    lock,
+    locked,
     queues::{AsyncQueue, Garbage, Lane},
     table::Table,
 };
@@ -76,7 +76,7 @@ impl<'a> Session<'a> {
         &mut self,
         body: impl FnOnce(&mut Self, &mut Table) -> Result<R>,
     ) -> Result<R> {
-        let mut table = lock(&self.accelerator.table);
+        let mut table = locked(&self.accelerator.table);
         if is_watched() {
             self.accelerator.mirror.get_or_init(|| table.mirror());
         }
@@ -138,7 +138,7 @@ impl<'a> Session<'a> {
 
     /// A device address that is not null, and holds nothing.
     pub(super) fn nowhere(&mut self) -> Result<u64> {
-        let mut nowhere = lock(&self.accelerator.nowhere);
+        let mut nowhere = locked(&self.accelerator.nowhere);
         let start = nowhere.map_or_else(|| self.accelerator.allocate(1, true), Ok)?;
         Ok(*nowhere.insert(start) + NATURAL_ALIGNMENT)
     }

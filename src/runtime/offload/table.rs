@@ -6,7 +6,7 @@ use std::{
     sync::{Arc, Mutex},
 };
 
-use super::lock;
+use super::locked;
 use smallvec::SmallVec;
 
 use crate::device::Extent;
@@ -144,7 +144,7 @@ impl Table {
     fn edit(&mut self, change: impl Fn(&mut Index)) {
         change(&mut self.index);
         if let Some(mirror) = &self.mirror {
-            change(&mut lock(mirror));
+            change(&mut locked(mirror));
         }
     }
 
