@@ -17,6 +17,16 @@ pub(super) fn control(machine: &mut Machine<'_>, at: Cursor, _: File, _: u32) ->
     machine.pause(at, Pause::Control)
 }
 
+/// Those of `lanes` that pass a step's guard, if it has one.
+#[inline(always)]
+fn admitted<const GUARDED: bool>(at: Cursor, file: File, lanes: u32) -> u32 {
+    if GUARDED {
+        lanes & (file.predicate(at.guard) ^ at.flip)
+    } else {
+        lanes
+    }
+}
+
 /// Runs a step that has a guard, or that counts against the quantum's `sync_points`.
 pub(super) fn wrapped<const GUARDED: bool, const SYNC: bool>(
     machine: &mut Machine<'_>,
@@ -24,11 +34,7 @@ pub(super) fn wrapped<const GUARDED: bool, const SYNC: bool>(
     file: File,
     lanes: u32,
 ) -> Next {
-    let active = if GUARDED {
-        lanes & (file.predicate(at.guard) ^ at.flip)
-    } else {
-        lanes
-    };
+    let active = admitted::<GUARDED>(at, file, lanes);
     if active == 0 {
         return Some(at.moved(1));
     }
@@ -49,11 +55,7 @@ pub(super) fn branch<const GUARDED: bool, const BACKWARD: bool>(
     file: File,
     lanes: u32,
 ) -> Next {
-    let taken = if GUARDED {
-        lanes & (file.predicate(at.guard) ^ at.flip)
-    } else {
-        lanes
-    };
+    let taken = admitted::<GUARDED>(at, file, lanes);
     if GUARDED && taken == 0 {
         return at.proceed(machine, file, lanes);
     }
